@@ -9,7 +9,7 @@ import numpy as np
 
 from wholeheart.errors import InputError
 from wholeheart.io.image_files import is_image_file, read_image_file
-from wholeheart.io.intensity import to_hounsfield
+from wholeheart.io.intensity import to_hounsfield, to_mr_scale
 from wholeheart.volume import Grid, Volume
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class Scan:
     path: Path
     dicom: "DicomSeries | None" = None
     review: list[str] = field(default_factory=list)
+    modality: str = "CT"
 
 
 def read_scan(
@@ -36,6 +37,7 @@ def read_scan(
     phase: int | None = None,
     spacing: Sequence[float] | None = None,
     orientation: str | None = None,
+    modality: str = "CT",
 ) -> Scan:
     """Read a DICOM folder, zip or multi-frame file, or a NIfTI, NRRD or MetaImage file.
 
@@ -70,8 +72,9 @@ def read_scan(
     grid = corrected_grid(volume.grid, spacing, orientation)
     if not np.isfinite(grid.affine).all() or not 0 < grid.voxel_ml < np.inf:
         raise InputError(f"The header of {path} gives its voxels no size. {GEOMETRY_ADVICE}")
-    volume = Volume(to_hounsfield(volume.array, str(path)), grid)
-    return Scan(volume, path, dicom, dicom.review if dicom else [])
+    rescale = to_hounsfield if modality == "CT" else to_mr_scale
+    volume = Volume(rescale(volume.array, str(path)), grid)
+    return Scan(volume, path, dicom, dicom.review if dicom else [], modality)
 
 
 def has_blank_geometry(grid: Grid) -> bool:

@@ -1,0 +1,7 @@
+"""Users' labelled scans, as they come from nnU-Net, public data sets and planning systems."""
+
+from wholeheart.io.datasets.cases import Case, Dataset, LabelledScan
+from wholeheart.io.datasets.folds import read_case_groups, split_folds
+from wholeheart.io.datasets.reader import read_dataset
+
+__all__ = ["Case", "Dataset", "LabelledScan", "read_case_groups", "read_dataset", "split_folds"]
