@@ -14,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from wholeheart.errors import InputError, blaming
+from wholeheart.threads import usable_cores
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "f32"]
@@ -41,6 +42,8 @@ def load_network(path: Path, device: Device = "auto", precision: Precision = "au
 def _on_cpu(path: Path, precision: Precision) -> Network:
     # OpenVINO's own choice is bf16 or f16 where the processor has it.
     settings = {"INFERENCE_PRECISION_HINT": "f32"} if precision == "f32" else {}
+    if usable_cores() == 1:  # Pinned, every worker's one thread would sit on the same core.
+        settings |= {"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}
     core = _import_openvino().Core()
     with blaming(str(path)):
         compiled = core.compile_model(str(path), "CPU", {"PERFORMANCE_HINT": "LATENCY", **settings})

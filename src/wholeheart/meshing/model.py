@@ -13,6 +13,7 @@ from wholeheart.meshing.legend import Legend
 from wholeheart.meshing.pieces import Piece
 from wholeheart.meshing.solids import Solid
 from wholeheart.structures import Label
+from wholeheart.threads import usable_cores
 from wholeheart.volume import Volume
 
 FORMAT = 1
@@ -63,7 +64,7 @@ class HeartModel:
         mask = self.labels.array > 0
         skin = mask & grown(~mask)
         tree = KDTree(self.labels.grid.to_patient(np.argwhere(skin)), balanced_tree=False)
-        nearest = tree.query(self.solid.mesh.vertices, eps=0.2, workers=-1)[1]
+        nearest = tree.query(self.solid.mesh.vertices, eps=0.2, workers=usable_cores())[1]
         return self.labels.array[skin][nearest][self.mesh.faces[:, 0]]
 
     @cached_property
