@@ -18,7 +18,7 @@ from wholeheart.training import loop, recipe, schedules
 from wholeheart.training.library import HU_STEP, Library
 from wholeheart.training.losses import IGNORED, focal_mask_loss, label_loss
 from wholeheart.training.networks.light_unet import LightUNet
-from wholeheart.training.scenes import Mix, View, draw_scene
+from wholeheart.training.source import Mix, View
 from wholeheart.training.tasks.slices import SliceChoice
 from wholeheart.training.tasks.volumes import Locating
 from wholeheart.volume import Grid
@@ -62,7 +62,7 @@ def test_losses_have_their_textbook_values():
 def test_labels_lie_on_what_is_painted(library, seed):
     view = View((48, 64, 64), np.full(3, 2.5), np.array([24, 32, 32]))
     children = Mix(real=0, adult=0, child=1, adult_contrast=0)
-    scene = draw_scene(library, view, np.random.default_rng(seed), CPU, children)
+    scene = library.draw(view, np.random.default_rng(seed), CPU, children)
     tissue = scene.tissue % 32
     assert scene.hu[tissue == Label.LV].median() > scene.hu[tissue == Label.Myo].median() + 80
     seen = scene.hu > OUTSIDE_HU
@@ -76,18 +76,21 @@ def test_training_learns_and_resumes_exactly(library, tmp_path, monkeypatch):
     straight = loop.train(task, schedules.QUICK, 24, tmp_path / "straight.pt", CPU)
 
     class Interrupted(Locating):
-        def loss(self, network, rng, progress, device):
+        def batch(self, rng, progress, device):
             if progress > 0.9:
                 raise KeyboardInterrupt
-            return super().loss(network, rng, progress, device)
+            return super().batch(rng, progress, device)
 
     with pytest.raises(KeyboardInterrupt):
-        loop.train(Interrupted(task.library), schedules.QUICK, 24, tmp_path / "cut.pt", CPU)
+        loop.train(Interrupted(task.source), schedules.QUICK, 24, tmp_path / "cut.pt", CPU)
     resumed = loop.train(task, schedules.QUICK, 24, tmp_path / "cut.pt", CPU)
     torch.testing.assert_close(resumed.state_dict(), straight.state_dict())
 
     def loss(network):
-        return sum(task.loss(network.train(), np.random.default_rng(n), 0, CPU) for n in range(3))
+        return sum(
+            task.loss(network.train(), task.batch(np.random.default_rng(n), 0, CPU))
+            for n in range(3)
+        )
 
     assert loss(straight) < 0.8 * loss(task.network())
 

@@ -40,6 +40,9 @@ _VERBS = (
     "export",
     "report",
     "evaluate",
+    "train",
+    "batch",
+    "serve",
 )
 # Each name is imported on first use, since start-up counts in every run.
 _HOMES = {

@@ -25,12 +25,18 @@ def fine_spacing(volume_ml: float) -> float:
     return _ADULT_SPACING_MM * heart_scale(volume_ml)
 
 
-def with_positions(
-    hu: np.ndarray, centre: np.ndarray, adult_spacing: float = _ADULT_SPACING_MM
-) -> np.ndarray:
-    """The fine network's input: the image, then each voxel's offset from the heart's centre."""
+def positions(shape: tuple[int, ...], centre: np.ndarray, adult_spacing: float) -> list[np.ndarray]:
+    """Each voxel's offset from the heart's centre along each axis, as arrays that broadcast."""
+    indices = np.ix_(*map(np.arange, shape))
+    unit = adult_spacing / _POSITION_UNIT_MM
+    return [(index - middle) * unit for index, middle in zip(indices, centre, strict=True)]
+
+
+def with_positions(hu: np.ndarray, centre: np.ndarray, adult_spacing: float) -> np.ndarray:
+    """The fine network's input: the image, then its `positions`."""
     channels = np.empty((4, *hu.shape), np.float32)
-    channels[0] = hu
-    for axis, index in enumerate(np.ix_(*map(np.arange, hu.shape))):
-        channels[axis + 1] = (index - centre[axis]) * adult_spacing / _POSITION_UNIT_MM
+    channels[0], channels[1], channels[2], channels[3] = (
+        hu,
+        *positions(hu.shape, centre, adult_spacing),
+    )
     return channels

@@ -7,16 +7,11 @@ from torch.nn import functional
 
 from wholeheart.inference.framing import OUTSIDE_HU
 from wholeheart.structures import BLOOD, Label
-from wholeheart.synthesis.shapes import smooth_noise
 from wholeheart.synthesis.tissue import IN_HEART, Tissue
+from wholeheart.training.tensors import Random, noise_field
 
-Random = np.random.Generator
 _LEFT_HEART = [Label.PV, Label.LA, Label.LV, Label.Ao]
 _RIGHT_HEART = [Label.SVC, Label.RA, Label.RV, Label.PA]
-
-
-def noise_field(rng: Random, like: Tensor, size: float) -> Tensor:
-    return torch.from_numpy(smooth_noise(rng, tuple(like.shape), max(size, 1.0))).to(like.device)
 
 
 def draw_enhancement(rng: Random, *, child: bool) -> np.ndarray:

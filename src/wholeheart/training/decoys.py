@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from wholeheart.training import appearance
-from wholeheart.training.appearance import Random, noise_field
+from wholeheart.training.tensors import Random, noise_field
 
 
 def draw_decoy(

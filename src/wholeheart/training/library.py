@@ -5,11 +5,14 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from wholeheart.structures import Label
 from wholeheart.synthesis.chests import depth_in_wall, without_heart
 from wholeheart.synthesis.hearts import dress
 from wholeheart.synthesis.tissue import IN_HEART, SPACING_MM
+from wholeheart.training.source import EVERYTHING, Mix, Scene, View
+from wholeheart.training.tensors import Random
 from wholeheart.volume import Grid, Volume
 from wholeheart.walls import chambers_with_walls
 
@@ -111,6 +114,11 @@ class Library:
                     hearts = library.child_hearts if child else library.adult_hearts
                     hearts.append(Heart.measure(np.load(stored)))
         return library
+
+    def draw(self, view: View, rng: Random, device: torch.device, mix: Mix = EVERYTHING) -> Scene:
+        from wholeheart.training.scenes import draw_scene
+
+        return draw_scene(self, view, rng, device, mix)
 
     def coarsened(self, factor: int) -> "Library":
         if factor == 1:

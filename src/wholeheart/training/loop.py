@@ -41,7 +41,7 @@ def train(
     while step < steps and not (best and step - best["step"] >= _PATIENCE_STEPS):
         progress, step = step / steps, step + 1
         network.train(progress < schedule.freeze_norms_from)
-        loss = task.loss(network, np.random.default_rng([seed, step]), progress, device)
+        loss = task.loss(network, task.batch(np.random.default_rng([seed, step]), progress, device))
         network.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)

@@ -18,10 +18,9 @@ def dice_loss(probabilities: Tensor, truth: Tensor) -> Tensor:
 def label_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """Dice plus cross-entropy."""
     known = labels != IGNORED
-    logits, labels = logits[known], labels[known]
-    truth = functional.one_hot(labels, logits.shape[1]).float()
-    entropy = functional.cross_entropy(logits, labels, reduction="sum") / max(len(labels), 1)
-    return entropy + dice_loss(logits.softmax(1)[:, 1:], truth[:, 1:])
+    truth = _one_hot(labels, logits.shape[1])
+    entropy = functional.cross_entropy(logits, labels, reduction="sum") / known.sum().clamp(min=1)
+    return entropy + dice_loss(logits.softmax(1)[:, 1:] * known[:, None], truth[:, 1:])
 
 
 def mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
@@ -33,7 +32,7 @@ def mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
 
 def focal_label_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """The planning paper's loss: Dice plus twice the focal loss."""
-    truth = functional.one_hot(labels, logits.shape[1]).float()
+    truth = _one_hot(labels, logits.shape[1])
     focal = _focal(functional.cross_entropy(logits, labels, reduction="none"))
     return dice_loss(logits.softmax(1)[:, 1:], truth[:, 1:]) + 2 * focal
 
@@ -43,6 +42,10 @@ def focal_mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
     truth = mask.float()
     focal = _focal(functional.binary_cross_entropy_with_logits(logits, truth, reduction="none"))
     return dice_loss(torch.sigmoid(logits)[:, None], truth[:, None]) + 2 * focal
+
+
+def _one_hot(labels: Tensor, count: int) -> Tensor:
+    return (labels[:, None] == torch.arange(count, device=labels.device)).float()
 
 
 def _focal(entropy: Tensor) -> Tensor:

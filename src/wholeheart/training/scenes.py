@@ -12,34 +12,9 @@ from wholeheart.inference.framing import OUTSIDE_HU, heart_scale
 from wholeheart.structures import Label
 from wholeheart.synthesis.tissue import IN_HEART, Tissue
 from wholeheart.training import appearance
-from wholeheart.training.appearance import Random, noise_field
 from wholeheart.training.library import Chest, Heart, Library
-
-
-@dataclass(frozen=True)
-class View:
-    """A patch: its voxel size in adult millimetres, and where in it the heart's centre is."""
-
-    shape: tuple[int, ...]
-    spacing: np.ndarray
-    centre: np.ndarray
-
-
-@dataclass(frozen=True)
-class Mix:
-    """How often each kind of scan is drawn."""
-
-    real: float
-    adult: float
-    child: float
-    adult_contrast: float
-    cut_off: bool = True
-    bright: bool = False  # Always strong contrast, and bone that could be taken for it.
-
-
-EVERYTHING = Mix(real=0.42, adult=0.15, child=0.43, adult_contrast=0.42)
-PLANNING = Mix(real=0.7, adult=0.22, child=0.08, adult_contrast=0.35, cut_off=False)
-ANGIOGRAMS = Mix(real=0.2, adult=0.05, child=0.75, adult_contrast=1.0, cut_off=False, bright=True)
+from wholeheart.training.source import EVERYTHING, Mix, View
+from wholeheart.training.tensors import Random, noise_field
 
 
 @dataclass(frozen=True)

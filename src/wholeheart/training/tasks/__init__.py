@@ -6,23 +6,27 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from wholeheart.training.appearance import Random
-from wholeheart.training.library import Library
 from wholeheart.training.networks.parts import Network
+from wholeheart.training.source import Source
+from wholeheart.training.tensors import Random
 
 Size = Literal["small", "paper"]
+Batch = tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)
 class Task:
-    library: Library
+    source: Source
     size: Size = "small"
 
     def network(self) -> Network:
         raise NotImplementedError
 
-    def loss(self, network: Network, rng: Random, progress: float, device: torch.device) -> Tensor:
-        """Draw a batch and score the network on it. `progress` runs from 0 to 1."""
+    def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
+        """Draw what one step learns from. `progress` runs from 0 to 1."""
+        raise NotImplementedError
+
+    def loss(self, network: Network, batch: Batch) -> Tensor:
         raise NotImplementedError
 
     def tuning_score(self, network: Network, device: torch.device) -> float | None:

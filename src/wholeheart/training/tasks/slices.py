@@ -10,7 +10,6 @@ from torch.nn import functional
 from wholeheart.inference.framing import CASCADE_SLICES, LIVER_MM, OUTSIDE_HU, POOL_SIDE
 from wholeheart.structures import BLOOD, Label
 from wholeheart.synthesis.tissue import IN_HEART, Tissue
-from wholeheart.training.appearance import Random
 from wholeheart.training.decoys import draw_decoy
 from wholeheart.training.losses import IGNORED, focal_label_loss, focal_mask_loss, label_loss
 from wholeheart.training.networks.classifiers import InceptionClassifier, SmallClassifier
@@ -18,8 +17,9 @@ from wholeheart.training.networks.light_unet import LightUNet
 from wholeheart.training.networks.parts import Network
 from wholeheart.training.networks.plain_unet import PlainUNet
 from wholeheart.training.networks.unet3plus import UNet3Plus
-from wholeheart.training.scenes import ANGIOGRAMS, PLANNING, Scene, View, draw_scene
-from wholeheart.training.tasks import Task
+from wholeheart.training.source import ANGIOGRAMS, PLANNING, Scene, View
+from wholeheart.training.tasks import Batch, Task
+from wholeheart.training.tensors import Random
 
 _TUNING_SEED = 1 << 40
 
@@ -32,10 +32,11 @@ class BloodPool(Task):
             return PlainUNet(2, (16, 32, 64, 128, 256), outputs=3)
         return LightUNet((16, 24, 40, 64, 64), outputs=3, dims=2)
 
-    def loss(self, network: Network, rng: Random, progress: float, device: torch.device) -> Tensor:
-        images, labels = map(
-            torch.cat, zip(*(self.draw(rng, device) for _ in range(3)), strict=True)
-        )
+    def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
+        return tuple(map(torch.cat, zip(*(self.draw(rng, device) for _ in range(3)), strict=True)))
+
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        images, labels = batch
         logits = network(images[:, None]).movedim(1, -1)[:, ::2, ::2]
         return label_loss(logits.flatten(0, 2).float(), labels[:, ::2, ::2].flatten())
 
@@ -46,9 +47,7 @@ class BloodPool(Task):
         centre = (
             np.array([0.5, side / 2, side / 2]) - rng.normal((20, 25, -5), (35, 28, 30)) / spacing
         )
-        scene = draw_scene(
-            self.library, View((2, side, side), spacing, centre), rng, device, ANGIOGRAMS
-        )
+        scene = self.source.draw(View((2, side, side), spacing, centre), rng, device, ANGIOGRAMS)
         pool = scene.share_of(BLOOD)[:, None] > 0.5
         inner = -functional.max_pool2d(-pool.float(), 5, 1, 2) > 0
         labels = (2 * pool.long() - inner.long())[:, 0]
@@ -63,20 +62,21 @@ class SliceChoice(Task):
     def network(self) -> Network:
         return InceptionClassifier() if self.size == "paper" else SmallClassifier()
 
-    def loss(self, network: Network, rng: Random, progress: float, device: torch.device) -> Tensor:
-        images, truth = self.draw(rng, device)
-        return functional.binary_cross_entropy_with_logits(network(images)[:, 0], truth.float())
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        images, truth = batch
+        logits = network(images)[:, 0].float()
+        return functional.binary_cross_entropy_with_logits(logits, truth.float())
 
     def tuning_score(self, network: Network, device: torch.device) -> float:
         hits = claims = 0
         for batch in range(30 if self.size == "small" else 3):
-            images, truth = self.draw(np.random.default_rng([_TUNING_SEED, batch]), device)
+            images, truth = self.batch(np.random.default_rng([_TUNING_SEED, batch]), 1, device)
             chosen = network(images)[:, 0] > 0
             hits += int((chosen & truth).sum())
             claims += int(chosen.sum() + truth.sum())
         return 2 * hits / max(claims, 1)
 
-    def draw(self, rng: Random, device: torch.device) -> tuple[Tensor, Tensor]:
+    def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
         """A batch of 15 slices, five from each of three scans."""
         side, pixel = CASCADE_SLICES[self.size]
         shape, images, truth = (5, side, side), [], []
@@ -89,7 +89,7 @@ class SliceChoice(Task):
             centre = (
                 np.array([2, side / 2, side / 2]) + rng.normal((0, -25, 15), (25, 20, 20)) / spacing
             )
-            scene = draw_scene(self.library, View(shape, spacing, centre), rng, device, PLANNING)
+            scene = self.source.draw(View(shape, spacing, centre), rng, device, PLANNING)
             images.append(scene.hu)
             truth.append((scene.tissue >= IN_HEART).sum((1, 2)) * pixel**2 > 300)
         return torch.cat(images)[:, None], torch.cat(truth)
@@ -106,18 +106,20 @@ class PlaneLabelling(Task):
         widths = (8, 16, 32, 48, 64) if small else (64, 128, 256, 512, 1024)
         return UNet3Plus(widths, outputs=1 if self.axis else 7, light=small)
 
-    def loss(self, network: Network, rng: Random, progress: float, device: torch.device) -> Tensor:
+    def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
         scenes = [self.draw(count, rng, device) for count in (3, 2)]  # A batch of five.
+        parts = [(s.hu, s.tissue) if self.axis else (s.hu, s.tissue, s.chambers()) for s in scenes]
+        return tuple(
+            torch.cat([array.movedim(self.axis, 0) for array in arrays])
+            for arrays in zip(*parts, strict=True)
+        )
 
-        def slices(arrays: list[Tensor]) -> Tensor:
-            return torch.cat([array.movedim(self.axis, 0) for array in arrays])
-
-        logits = network(slices([s.hu for s in scenes])[:, None]).movedim(1, -1).flatten(0, 2)
-        tissue = slices([scene.tissue for scene in scenes]).flatten()
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        logits = network(batch[0][:, None]).movedim(1, -1).flatten(0, 2).float()
+        tissue = batch[1].flatten()
         loss = focal_mask_loss(logits[:, -1], tissue >= IN_HEART)
         if self.axis == 0:
-            chambers = slices([scene.chambers() for scene in scenes]).flatten()
-            loss += focal_label_loss(logits[:, :5], chambers * (tissue >= IN_HEART))
+            loss += focal_label_loss(logits[:, :5], batch[2].flatten() * (tissue >= IN_HEART))
             loss += 0.5 * focal_mask_loss(logits[:, 5], tissue % IN_HEART == Label.Myo)
         return loss
 
@@ -132,7 +134,7 @@ class PlaneLabelling(Task):
         shift = rng.normal(0, (10, 25, 25)) / spacing
         shift[self.axis] = rng.uniform(-0.5, 0.5)
         view = View(tuple(shape), spacing, (np.array(shape) - 1) / 2 + shift)
-        scene = draw_scene(self.library, view, rng, device, PLANNING)
+        scene = self.source.draw(view, rng, device, PLANNING)
         if self.axis:  # Only the slices that the classifier chose are shown.
             for side_slices in _beyond_heart(view, rng):
                 scene.hu[side_slices], scene.tissue[side_slices] = OUTSIDE_HU, Tissue.UNSURE

@@ -11,18 +11,18 @@ from wholeheart.inference.framing import (
     CUBE_SPACING_MM,
     OUTSIDE_HU,
     fine_spacing,
-    with_positions,
+    positions,
 )
 from wholeheart.structures import CLASS_COUNT
 from wholeheart.synthesis.tissue import IN_HEART, Tissue
-from wholeheart.training.appearance import Random
 from wholeheart.training.decoys import draw_decoy
 from wholeheart.training.losses import IGNORED, label_loss, mask_loss
 from wholeheart.training.networks.light_unet import LightUNet
 from wholeheart.training.networks.parts import Network
 from wholeheart.training.networks.plain_unet import PlainUNet
-from wholeheart.training.scenes import View, draw_scene
-from wholeheart.training.tasks import Task
+from wholeheart.training.source import View
+from wholeheart.training.tasks import Batch, Task
+from wholeheart.training.tensors import Random, generator, send
 
 _CUBE = (CUBE_SIDE,) * 3
 _PAPER_WIDTHS = (32, 64, 128, 256)
@@ -31,16 +31,18 @@ _PAPER_WIDTHS = (32, 64, 128, 256)
 class Locating(Task):
     """Find the heart in a whole scan at low resolution."""
 
-    batch = 3
+    scans = 3
 
     def network(self) -> Network:
         return LightUNet((16, 24, 48, 64), outputs=1)
 
-    def loss(self, network: Network, rng: Random, progress: float, device: torch.device) -> Tensor:
-        images, tissues = zip(*(self.draw(rng, device) for _ in range(self.batch)), strict=True)
-        points, tissue = _choose_points(torch.stack(tissues), 4000, rng)
-        logits = network.at_points(torch.stack(images)[:, None], points)
-        return mask_loss(logits.flatten().float(), tissue >= IN_HEART)
+    def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
+        images, tissues = zip(*(self.draw(rng, device) for _ in range(self.scans)), strict=True)
+        return torch.stack(images)[:, None], *choose_points(torch.stack(tissues), 4000, rng)
+
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        images, points, tissue = batch
+        return mask_loss(network.at_points(images, points).flatten().float(), tissue >= IN_HEART)
 
     def view(self, rng: Random) -> View:
         spacing = np.full(3, np.exp(rng.uniform(np.log(3.2), np.log(9.5))))
@@ -51,7 +53,7 @@ class Locating(Task):
         if rng.random() < 0.1:
             hu = draw_decoy(view.shape, np.full(3, 240 / view.shape[0]), rng, device)
             return hu, torch.zeros_like(hu, dtype=torch.long)
-        scene = draw_scene(self.library, view, rng, device)
+        scene = self.source.draw(view, rng, device)
         if rng.random() < 0.12:  # Only the neck or only the abdomen.
             side = int(rng.choice([-1, 1]))
             edge = max(round(view.centre[0] + side * rng.uniform(55, 80) / view.spacing[0]), 0)
@@ -63,7 +65,7 @@ class Locating(Task):
 class RegionOfInterest(Locating):
     """The same, with the whole scan squeezed into a cube."""
 
-    batch = 2
+    scans = 2
 
     def network(self) -> Network:
         return PlainUNet(3, _PAPER_WIDTHS, 1) if self.size == "paper" else super().network()
@@ -82,11 +84,14 @@ class Labelling(Task):
     def network(self) -> Network:
         return LightUNet((24, 40, 64, 96), outputs=CLASS_COUNT + 1, extra_inputs=3)
 
-    def loss(self, network: Network, rng: Random, progress: float, device: torch.device) -> Tensor:
+    def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
         shape = self.shape(rng, progress)
         drawn = [self.draw(shape, rng, device) for _ in range(2)]
         inputs, tissues = (torch.stack(parts) for parts in zip(*drawn, strict=True))
-        points, tissue = _choose_points(tissues, 12000, rng)
+        return inputs, *choose_points(tissues, 12000, rng)
+
+    def loss(self, network: Network, batch: Batch) -> Tensor:
+        inputs, points, tissue = batch
         logits = network.at_points(inputs, points).flatten(0, 1).float()
         labels = tissue % IN_HEART
         labels = torch.where(labels == Tissue.UNSURE, IGNORED, labels * (labels < CLASS_COUNT))
@@ -109,10 +114,9 @@ class Labelling(Task):
         # The locating network misjudges a heart's size and centre a little.
         spacing = np.full(3, self.spacing * np.exp(rng.normal(0, 0.073)))
         centre = np.array(shape) / 2 - self.offset(rng)
-        scene = draw_scene(self.library, View(shape, spacing, centre), rng, device)
+        scene = self.source.draw(View(shape, spacing, centre), rng, device)
         guess = centre + rng.normal(0, (7, 4, 4)) / self.spacing
-        inputs = with_positions(scene.hu.cpu().numpy(), guess, self.spacing)
-        return torch.from_numpy(inputs).to(device), scene.tissue
+        return with_positions(scene.hu, guess, self.spacing), scene.tissue
 
 
 class Chambers(Labelling):
@@ -132,13 +136,21 @@ class Chambers(Labelling):
         return rng.normal(np.array(CUBE_OFFSET_MM[::-1]) / self.spacing, 2)
 
 
-def _choose_points(tissues: Tensor, count: int, rng: Random) -> tuple[Tensor, Tensor]:
+def with_positions(hu: Tensor, centre: np.ndarray, adult_spacing: float) -> Tensor:
+    axes = (send(axis, hu.device) for axis in positions(hu.shape, centre, adult_spacing))
+    return torch.stack([hu, *(axis.expand_as(hu) for axis in axes)])
+
+
+def choose_points(tissues: Tensor, count: int, rng: Random) -> tuple[Tensor, Tensor]:
     """Voxels to score, mostly in and around the structures, and their tissue."""
+    device = tissues.device
     wanted = ((tissues > 0) & (tissues < CLASS_COUNT)) | (tissues >= IN_HEART)
     near = functional.max_pool3d(functional.avg_pool3d(wanted[:, None].float(), 4), 3, 1, 1) > 0
-    chances = np.where(near.flatten(1).cpu().numpy(), 1, 0.25)
-    cells = np.stack([rng.choice(len(row), count, p=row / row.sum()) for row in chances])
-    corners = np.stack(np.unravel_index(cells, near.shape[2:]), -1) * 4
-    points = torch.from_numpy(corners + rng.integers(4, size=corners.shape)).to(tissues.device)
-    batch = torch.arange(len(points), device=tissues.device)[:, None]
-    return points, tissues[(batch, *points.unbind(-1))].flatten()
+    chances = torch.where(near.flatten(1), 1, 0.25).cumsum(1)
+    draws = torch.rand(4, len(tissues), count, generator=generator(rng, device), device=device)
+    cells = torch.searchsorted(chances, draws[3] * chances[:, -1:])
+    rows, columns = near.shape[3:]
+    corners = torch.stack([cells // (rows * columns), cells // columns % rows, cells % columns])
+    points = 4 * corners + (4 * draws[:3]).long()
+    batch = torch.arange(len(tissues), device=device)[:, None]
+    return points.movedim(0, -1), tissues[(batch, *points)].flatten()
