@@ -71,7 +71,7 @@ def test_labels_lie_on_what_is_painted(library, seed):
 
 
 def test_training_learns_and_resumes_exactly(library, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 10)
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
     task = Locating(library.coarsened(3))
     straight = loop.train(task, schedules.QUICK, 24, tmp_path / "straight.pt", CPU)
 
@@ -96,7 +96,7 @@ def test_training_learns_and_resumes_exactly(library, tmp_path, monkeypatch):
 
 
 def test_training_stops_early_and_keeps_the_best(library, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 1)
+    monkeypatch.setattr(loop, "_TUNE_EVERY", 1)
     monkeypatch.setattr(loop, "_PATIENCE_STEPS", 2)
     scores, heads = iter([0.5, 0.9, 0.7, 0.8]), []
 

@@ -1,101 +1,225 @@
-"""The training loop. It checkpoints, and resumes exactly where it stopped."""
+"""The training loop. It checkpoints, and resumes exactly where it stopped.
 
+A step never waits for a GPU: losses are read only a hundred times a run, and at checkpoints.
+"""
+
+import io
 import logging
+import math
+import os
 import time
+from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from wholeheart.training.networks.parts import Network
+from wholeheart.errors import WholeheartError, blaming
+from wholeheart.io.output import output_file
+from wholeheart.training import team
+from wholeheart.training.networks.parts import NORMS, Network
 from wholeheart.training.schedules import Schedule
 from wholeheart.training.tasks import Task
 
 logger = logging.getLogger(__name__)
 
-_CHECKPOINT_EVERY = 100
+_CHECKPOINT_SECONDS = 30.0
+_TUNE_EVERY = 100
 _PATIENCE_STEPS = 1500  # Without a better tuning score.
+_CURVE_POINTS = 100
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Training ends at whichever limit comes first. Only a run in steps repeats bit for bit.
+
+    >>> Budget(steps=1000, seconds=60).used(step=100, seconds=30)
+    0.5
+    """
+
+    steps: float = math.inf
+    seconds: float = math.inf
+
+    def used(self, step: int, seconds: float) -> float:
+        return min(max(step / self.steps, seconds / self.seconds), 1.0)
+
+
+@dataclass
+class History:
+    """How far a network has come. `curve` holds (step, mean loss since the point before)."""
+
+    step: int = 0
+    seconds: float = 0.0
+    progress: float = 0.0
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)  # Not yet on the curve.
+    best: dict[str, Any] | None = None
 
 
 def train(
     task: Task,
     schedule: Schedule,
-    steps: int,
+    budget: Budget | int,
     checkpoint: Path,
     device: torch.device,
     start: Network | None = None,
     seed: int = 0,
+    watch: Callable[[History], object] = lambda history: None,
 ) -> Network:
-    """Train until `steps`, going on from `checkpoint` if it exists, or else from `start`."""
-    network = _new_network(task, device, seed)
-    if start is not None:
-        network.load_state_dict(start.state_dict())
-    optimisers = schedule.optimisers(network)
-    peaks = [optimiser.param_groups[0]["lr"] for optimiser in optimisers]
-    step, best = _resume(checkpoint, network, optimisers) if checkpoint.exists() else (0, None)
+    """Use up `budget` (a bare number is steps), going on from `checkpoint` if it exists.
 
-    losses, started = [], time.monotonic()
-    while step < steps and not (best and step - best["step"] >= _PATIENCE_STEPS):
-        progress, step = step / steps, step + 1
-        network.train(progress < schedule.freeze_norms_from)
-        loss = task.loss(network, task.batch(np.random.default_rng([seed, step]), progress, device))
-        network.zero_grad()
+    Training begins from a copy of `start`, if given. `watch` is called after each step.
+    """
+    budget = budget if isinstance(budget, Budget) else Budget(steps=budget)
+    learner = _Learner(task, schedule, _first_network(task, start, device, seed), device)
+    stored = team.by_leader(lambda: _read(checkpoint) if checkpoint.exists() else None)
+    history = learner.restore(stored) if stored else History()
+    origin, saved = time.monotonic() - history.seconds, history.seconds
+    while history.progress < 1:
+        history.step += 1
+        rng = np.random.default_rng([seed, history.step, team.rank()])
+        learner.learn(rng, history.step, history.progress)
+        if history.step % _TUNE_EVERY == 0:
+            learner.tune(history)
+        history.seconds = team.by_leader(lambda: time.monotonic() - origin)
+        _advance(history, budget, learner)
+        if history.progress == 1 or history.seconds - saved >= _CHECKPOINT_SECONDS:
+            team.by_leader(lambda: _write(learner.state(history), checkpoint))
+            saved = history.seconds
+            _log(checkpoint.stem, history)
+        watch(history)
+    if history.best:
+        learner.network.load_state_dict(history.best["network"])
+    return learner.network.eval()
+
+
+def read_history(checkpoint: Path) -> History:
+    return History(**_read(checkpoint)["history"])
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bf16 where the hardware has it. Emulated, it is slower than 32 bits."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16 if native else None, enabled=native)
+
+
+class _Learner:
+    """A network with its optimisers."""
+
+    def __init__(
+        self, task: Task, schedule: Schedule, network: Network, device: torch.device
+    ) -> None:
+        self.task, self.schedule, self.network, self.device = task, schedule, network, device
+        self.optimisers = schedule.optimisers(network)
+        self.peaks = [optimiser.param_groups[0]["lr"] for optimiser in self.optimisers]
+        self.weights = list(network.parameters())
+        self.norms = [module for module in network.modules() if isinstance(module, NORMS)]
+        self.precision = mixed_precision(device)
+        self.unread: list[Tensor] = []
+
+    def learn(self, rng: np.random.Generator, step: int, progress: float) -> None:
+        for norm in self.norms:
+            norm.training = progress < self.schedule.freeze_norms_from
+            norm.momentum = max(0.03, 1 / step)  # Batches are small, so average over many.
+        batch = self.task.batch(rng, progress, self.device)
+        with self.precision:
+            loss = self.task.loss(self.network, batch)
+        for optimiser in self.optimisers:
+            optimiser.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)
-        for optimiser, peak in zip(optimisers, peaks, strict=True):
-            optimiser.param_groups[0]["lr"] = peak * schedule.rate(step, progress)
+        self.unread.append(loss.detach())
+        if team.size() > 1:
+            gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+            statistics = [part for part in self.network.buffers() if part.is_floating_point()]
+            team.average([self.unread[-1], *gradients, *statistics])
+        nn.utils.clip_grad_norm_(self.weights, 2.0)
+        for optimiser, peak in zip(self.optimisers, self.peaks, strict=True):
+            optimiser.param_groups[0]["lr"] = peak * self.schedule.rate(step, progress)
             optimiser.step()
-        losses.append(loss.item())
 
-        if step % _CHECKPOINT_EVERY == 0 or step == steps:
-            with torch.no_grad():
-                score = task.tuning_score(network.eval(), device)
-            if score is not None and (best is None or score >= best["score"]):
-                best = {"score": score, "step": step, "network": deepcopy(network.state_dict())}
-            _save(checkpoint, step, network, optimisers, best)
-            pace = (time.monotonic() - started) / len(losses)
-            logger.info(
-                "%s, step %d of %d: loss %.3f, %.2f s each",
-                *(checkpoint.stem, step, steps, np.mean(losses), pace),
-            )
-            losses, started = [], time.monotonic()
-    if best:
-        network.load_state_dict(best["network"])
-    return network.eval()
+    def read_losses(self, history: History) -> None:
+        if self.unread:
+            history.losses += torch.stack(self.unread).tolist()
+            self.unread.clear()
+        if not np.isfinite(history.losses).all():
+            raise _diverged(history)
+
+    def tune(self, history: History) -> None:
+        with torch.no_grad():
+            score = self.task.tuning_score(self.network.eval(), self.device)
+        self.network.train()
+        if score is not None and (history.best is None or score >= history.best["score"]):
+            weights = {name: part.cpu().clone() for name, part in self.network.state_dict().items()}
+            history.best = {"score": score, "step": history.step, "network": weights}
+
+    def state(self, history: History) -> dict[str, Any]:
+        self.read_losses(history)
+        if not nn.utils.get_total_norm(self.weights).isfinite():
+            raise _diverged(history)
+        return {
+            "history": vars(history),
+            "network": self.network.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+        }
+
+    def restore(self, state: dict[str, Any]) -> History:
+        self.network.load_state_dict(state["network"])
+        for optimiser, stored in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(stored)
+        return History(**state["history"])
 
 
-def _new_network(task: Task, device: torch.device, seed: int) -> Network:
+def _first_network(task: Task, start: Network | None, device: torch.device, seed: int) -> Network:
     with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
-        network = task.network()
-    for module in network.modules():
-        if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
-            module.momentum = 0.03  # Batches are small, so average over many.
+        torch.default_generator.manual_seed(seed)
+        network = task.network() if start is None else deepcopy(start)
     layout = torch.channels_last_3d if network.dims == 3 else torch.channels_last
-    return network.to(device, memory_format=layout)  # type: ignore[call-overload]
+    return network.train().to(device, memory_format=layout)  # type: ignore[call-overload]
 
 
-def _save(
-    path: Path, step: int, network: Network, optimisers: list[torch.optim.Optimizer], best: Any
-) -> None:
-    state = {
-        "step": step,
-        "network": network.state_dict(),
-        "optimisers": [optimiser.state_dict() for optimiser in optimisers],
-        "best": best,
-    }
-    torch.save(state, path.with_suffix(".partial"))
-    path.with_suffix(".partial").replace(path)
+def _advance(history: History, budget: Budget, learner: _Learner) -> None:
+    before, history.progress = history.progress, budget.used(history.step, history.seconds)
+    if history.best and history.step - history.best["step"] >= _PATIENCE_STEPS:
+        history.progress = 1.0
+    if int(history.progress * _CURVE_POINTS) > int(before * _CURVE_POINTS):
+        learner.read_losses(history)
+        history.curve.append((history.step, float(np.mean(history.losses))))
+        history.losses = []
+    if history.progress == 1 and history.best and history.step % _TUNE_EVERY:
+        learner.tune(history)
 
 
-def _resume(
-    path: Path, network: Network, optimisers: list[torch.optim.Optimizer]
-) -> tuple[int, Any]:
-    state = torch.load(path, "cpu", weights_only=True)
-    network.load_state_dict(state["network"])
-    for optimiser, stored in zip(optimisers, state["optimisers"], strict=True):
-        optimiser.load_state_dict(stored)
-    return state["step"], state.get("best")
+def _diverged(history: History) -> WholeheartError:
+    return WholeheartError(
+        f"Training diverged by step {history.step}: the loss is no longer a number. "
+        "Start again with another --seed."
+    )
+
+
+def _log(name: str, history: History) -> None:
+    loss = history.curve[-1][1] if history.curve else np.mean(history.losses)
+    logger.info(
+        "%s, step %d, %.0f%%: loss %.3f, %.3f s each",
+        *(name, history.step, 100 * history.progress, loss, history.seconds / history.step),
+    )
+
+
+def _write(state: dict[str, Any], path: Path) -> None:
+    content = io.BytesIO()  # Torch's own writer hides a full disk behind a RuntimeError.
+    torch.save(state, content)
+    with output_file(path) as staged, staged.open("wb") as file:
+        file.write(content.getbuffer())
+        file.flush()
+        os.fsync(file.fileno())  # Or a power cut could leave an empty file in its place.
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with blaming(str(path)):
+        return dict(torch.load(path, "cpu", weights_only=True))

@@ -9,7 +9,7 @@ from wholeheart.inference.framing import OUTSIDE_HU
 WINDOWS = 4
 CONVOLUTIONS = {2: nn.Conv2d, 3: nn.Conv3d}
 SMOOTH_MODES = {2: "bilinear", 3: "trilinear"}
-_NORMS = {2: nn.BatchNorm2d, 3: nn.BatchNorm3d}
+NORMS = (nn.BatchNorm2d, nn.BatchNorm3d)
 
 
 class Network(nn.Module):
@@ -27,7 +27,7 @@ class Network(nn.Module):
 def block(dims: int, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
         CONVOLUTIONS[dims](inputs, outputs, kernel, stride, (kernel - stride) // 2, bias=False),
-        _NORMS[dims](outputs),
+        NORMS[dims - 2](outputs),
         nn.ReLU(inplace=True),
     )
 
