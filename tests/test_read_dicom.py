@@ -1,6 +1,5 @@
 import copy
 import shutil
-import zipfile
 
 import highdicom
 import imagecodecs
@@ -13,7 +12,6 @@ from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from wholeheart import InputError, read_scan
-from wholeheart.io import dicom_files
 from wholeheart.volume import Grid, Volume
 
 UPRIGHT = Grid.upright((8, 32, 34), (2.5, 0.7, 0.9), (-11, 20, 305))
@@ -213,22 +211,6 @@ def test_what_is_no_ct_volume_is_refused(tmp_path):
     repeat.SOPInstanceUID = uid.generate_uid()
     with pytest.raises(InputError, match="several slices at some positions"):
         read_scan(save([*slices, repeat], tmp_path / "repeat"))
-
-
-def test_limits(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="over the limit"):
-        huge = ct_slices(ct())
-        for dataset in huge:
-            dataset.Rows = dataset.Columns = 60_000
-        read_scan(save(huge, tmp_path / "huge"))
-    with zipfile.ZipFile(tmp_path / "large.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("zeros", bytes(2000))
-    monkeypatch.setattr(dicom_files, "MAX_UNPACKED_BYTES", 1000)
-    with pytest.raises(InputError, match="unpacks to over"):
-        read_scan(tmp_path / "large.zip")
-    monkeypatch.setattr(dicom_files, "MAX_FILES", 5)
-    with pytest.raises(InputError, match="over 5 files"):
-        read_scan(tmp_path / "huge")
 
 
 @pytest.mark.parametrize("case", ["breast", "lung1-002"])

@@ -39,7 +39,8 @@ def usable_cores() -> int:
 
 def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """`map` for work that releases the GIL. The first failure cancels what has not started."""
-    if usable_cores() == 1:
+    items = list(items)
+    if min(usable_cores(), len(items)) <= 1:
         return list(map(work, items))
     with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
         return list(pool.map(work, items))

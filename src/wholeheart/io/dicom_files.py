@@ -2,59 +2,65 @@
 
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import IO
 
-import pydicom
-
 from wholeheart.errors import InputError, blaming
-from wholeheart.io.limits import MAX_FILES, MAX_UNPACKED_BYTES
+from wholeheart.io.dicom_headers import DicomFile, Opener, read_header
+from wholeheart.io.limits import MAX_FILES, MAX_HEADER_BYTES, check_unpacked
 
-Opener = Callable[[], IO[bytes]]
-# Old exports have no preamble, and start with a tag of group 2 or 8.
-_BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
-
-
-@dataclass(frozen=True, eq=False)
-class DicomFile:
-    """A header, and the way to the pixels for as long as `open_dicom` is open."""
-
-    name: str
-    open: Opener
-    header: pydicom.Dataset
+_ZIP64_END = b"PK\x06\x06"  # Starts the record that counts the entries of a very long zip.
+_ZIP64_END_BYTES = 98  # With the two records that follow it.
 
 
 @contextmanager
-def open_dicom(path: Path) -> Iterator[list[DicomFile]]:
-    """Every DICOM object in a folder of any depth, a zip or a single file. Nothing is unpacked."""
+def open_dicom(path: Path, *, images_only: bool = False) -> Iterator[list[DicomFile]]:
+    """Every DICOM object in a folder of any depth, a zip or a single file. Nothing is unpacked.
+
+    Their pixels can be read while the block lasts. `images_only` leaves out contours and beams.
+    """
+    read = partial(_read_headers, path, images_only=images_only)
     if path.is_dir():
-        yield _read_headers(
-            path, ((str(file), partial(_open_binary, file)) for file in _walk(path))
-        )
+        yield read((str(file), partial(_open_binary, file)) for file in _walk(path))
     elif path.suffix.lower() == ".zip":
-        with blaming(str(path)):
-            archive = zipfile.ZipFile(path)
-        with archive:
-            entries = [entry for entry in archive.infolist() if not entry.is_dir()]
-            if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
-                raise InputError(
-                    f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Zip one scan at a time."
-                )
-            if any(entry.flag_bits & 1 for entry in entries):
-                raise InputError(f"{path} has a password. Unpack it and give the folder.")
-            named = ((f"{path}/{e.filename}", partial(archive.open, e)) for e in entries)
-            yield _read_headers(path, named)
+        with open_zip(path) as (archive, entries):
+            yield read((f"{path}/{e.filename}", partial(archive.open, e)) for e in entries)
     else:
-        yield _read_headers(path, iter([(str(path), partial(_open_binary, path))]))
+        yield read(iter([(str(path), partial(_open_binary, path))]))
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[zipfile.ZipInfo]]]:
+    """A zip that is within the limits, and its files."""
+    with _open_zip(path) as archive:
+        entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
+        check_unpacked(sum(entry.file_size for entry in entries), str(path))
+        if any(entry.flag_bits & 1 for entry in entries):
+            raise InputError(f"{path} has a password. Unpack it and give the folder.")
+        yield archive, entries
 
 
 def _open_binary(path: Path) -> IO[bytes]:
     return path.open("rb")
+
+
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    with blaming(str(path)):
+        with path.open("rb") as file:  # zipfile would list millions of entries before we could.
+            file.seek(max(path.stat().st_size - _ZIP64_END_BYTES, 0))
+            end = file.read()
+        if end.startswith(_ZIP64_END):
+            _check_count(int.from_bytes(end[32:40], "little"), path)
+        return zipfile.ZipFile(path)
+
+
+def _check_count(count: int, path: Path) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{path} holds over {MAX_FILES:,} files. Give one scan's folder.")
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -71,20 +77,21 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
 
 
-def _read_headers(path: Path, candidates: Iterator[tuple[str, Opener]]) -> list[DicomFile]:
+def _read_headers(
+    path: Path, candidates: Iterator[tuple[str, Opener]], *, images_only: bool
+) -> list[DicomFile]:
     listed = list(islice(candidates, MAX_FILES + 1))
-    if len(listed) > MAX_FILES:
-        raise InputError(f"{path} holds over {MAX_FILES:,} files. Give one scan's folder.")
-    files = []
+    _check_count(len(listed), path)
+    files, held = [], 0
     for name, opener in listed:
         if PurePath(name).name.startswith("._"):  # macOS's side files.
             continue
-        with blaming(name), opener() as stream:
-            start = stream.read(132)
-            if start[128:] == b"DICM" or start.startswith(_BARE_STARTS):
-                stream.seek(0)
-                header = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
-                files.append(DicomFile(name, opener, header))
-            elif name.lower().endswith(".dcm") and len(start) < 132:
-                raise EOFError("it ends before its header")
+        if file := read_header(name, opener, images_only=images_only):
+            files.append(file)
+            held += file.header_bytes
+        if held > 4 * MAX_HEADER_BYTES:
+            raise InputError(
+                f"{path} holds over {MAX_HEADER_BYTES >> 28} GB of DICOM headers. Give one "
+                "scan's folder."
+            )
     return files

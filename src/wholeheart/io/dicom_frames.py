@@ -1,16 +1,17 @@
 """The slices in a DICOM file: where each lies, and its pixels in Hounsfield units."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pydicom
 from pydicom import uid
-from pydicom.pixels.decoders.base import Decoder, DecodeRunner, get_decoder
+from pydicom.datadict import tag_for_keyword
+from pydicom.tag import Tag
 
-from wholeheart.errors import InputError, blaming
-from wholeheart.io.dicom_files import DicomFile
+from wholeheart.errors import blaming
+from wholeheart.io.dicom_headers import DicomFile
+from wholeheart.io.dicom_pixels import decode_frames
 from wholeheart.io.intensity import AIR_HU, to_int16
 
 _CT_CLASSES = (
@@ -18,6 +19,7 @@ _CT_CLASSES = (
     uid.EnhancedCTImageStorage,
     uid.LegacyConvertedEnhancedCTImageStorage,
 )
+_FARTHEST_MM = 1e6
 _GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -27,12 +29,6 @@ _GROUPS = (
     "CardiacSynchronizationSequence",
     "RespiratorySynchronizationSequence",
 )
-# imagecodecs releases the GIL, which pydicom's own plugins do not.
-_CODECS = {
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +43,8 @@ class Frame:
     shape: tuple[int, int]
 
     def get(self, keyword: str) -> Any:
-        return _look_up(self.sources, keyword)
+        with blaming(self.file.name):  # pydicom parses a value when it is first asked for.
+            return _look_up(self.sources, keyword)
 
 
 def frames_of(file: DicomFile) -> list[Frame]:
@@ -74,70 +71,45 @@ def frames_of(file: DicomFile) -> list[Frame]:
             if position and cosines and spacing:
                 steps = np.array(cosines, float).reshape(2, 3)[::-1] * np.c_[spacing].astype(float)
                 origin = np.array(position, float).reshape(3)
-                if not np.isfinite(origin).all() or not np.linalg.norm(np.cross(*steps)) > 0:
+                if not abs(origin).max() < _FARTHEST_MM or not 1e-12 < _squared_area(*steps) < 1e12:
                     raise ValueError("its position, orientation or pixel spacing is impossible")
                 shape = (int(header.Rows), int(header.Columns))
                 frames.append(Frame(file, index, sources, origin, steps, shape))
         return frames
 
 
-def decode(frames: list[Frame]) -> Iterator[np.ndarray]:
-    """The int16 Hounsfield units of some frames of one file."""
-    file = frames[0].file
-    with blaming(file.name):
-        with file.open() as stream:
-            dataset = pydicom.dcmread(stream, force=True)
-        syntax = dataset.file_meta.setdefault(
-            "TransferSyntaxUID",
-            uid.ImplicitVRLittleEndian
-            if dataset.original_encoding[0]
-            else uid.ExplicitVRLittleEndian,
-        ).value
-        decoder = _decoder(syntax, file.name)
-        for frame in frames:
-            stored = decoder.as_array(dataset, index=frame.index, raw=True)[0]
-            slope = float(frame.get("RescaleSlope") or 1)
-            intercept = float(frame.get("RescaleIntercept") or 0)
-            hu = to_int16(stored * np.float32(slope) + np.float32(intercept))
-            padding = frame.get("PixelPaddingValue")
-            # Some scanners name a padding value that real tissue has too.
-            if isinstance(padding, int) and padding * slope + intercept > 3071:
-                hu[stored == padding] = AIR_HU
-            yield hu
+def decode_into(planes: dict[Frame, np.ndarray]) -> None:
+    """Fill the int16 planes of some frames of one file with their Hounsfield units."""
+    frames = {frame.index: frame for frame in planes}
+
+    def rescale(index: int, stored: np.ndarray) -> None:
+        frame = frames[index]
+        slope = float(frame.get("RescaleSlope") or 1)
+        intercept = float(frame.get("RescaleIntercept") or 0)
+        if not abs(slope) + abs(intercept) < 1e9:
+            raise ValueError("its rescale slope or intercept is impossible")
+        plane = planes[frame]
+        if slope == 1 and intercept.is_integer() and stored.itemsize <= 2:  # Nearly always.
+            wide = np.add(stored, int(intercept), dtype=np.int32)
+            np.clip(wide, AIR_HU, np.iinfo(np.int16).max, out=plane, casting="unsafe")
+        else:
+            plane[:] = to_int16(stored * np.float32(slope) + np.float32(intercept))
+        padding = frame.get("PixelPaddingValue")
+        # Some scanners name a padding value that real tissue has too.
+        if isinstance(padding, int) and padding * slope + intercept > 3071:
+            plane[stored == padding] = AIR_HU
+
+    decode_frames(next(iter(planes)).file, list(frames), rescale)
+
+
+def _squared_area(down: np.ndarray, along: np.ndarray) -> float:
+    return float((down @ down) * (along @ along) - (down @ along) ** 2)
 
 
 def _look_up(sources: list[pydicom.Dataset], keyword: str) -> Any:
-    return next((source[keyword].value for source in sources if keyword in source), None)
+    tag = Tag(tag_for_keyword(keyword))  # Given the keyword, pydicom tries it as hex first.
+    return next((source[tag].value for source in sources if tag in source), None)
 
 
 def _unpack(groups: pydicom.Dataset | None) -> list[pydicom.Dataset]:
     return [groups[name][0] for name in _GROUPS if groups.get(name)] if groups else []
-
-
-def _decoder(syntax: uid.UID, name: str) -> Decoder:
-    if syntax in _CODECS:
-        decoder = Decoder(syntax)
-        decoder.add_plugin("imagecodecs", (__name__, "_decode_frame"))
-        return decoder
-    try:
-        return get_decoder(syntax)
-    except NotImplementedError:
-        raise InputError(
-            f"{name} is compressed as {syntax.name}, which cannot be read. Export it uncompressed."
-        ) from None
-
-
-def is_available(syntax: uid.UID) -> bool:
-    """Part of pydicom's plugin interface."""
-    return syntax in _CODECS
-
-
-def _decode_frame(source: bytes, runner: DecodeRunner) -> bytearray:
-    import imagecodecs
-
-    # JPEG decoders paint what is missing grey and carry on.
-    if b"\xff\xd9" not in source[-64:]:
-        raise EOFError("the compressed pixels end early")
-    pixels = getattr(imagecodecs, _CODECS[runner.transfer_syntax])(source)
-    runner.set_option("bits_allocated", 8 * pixels.itemsize)
-    return bytearray(pixels.data)

@@ -1,14 +1,18 @@
 """Read whole DICOM objects of one kind, from files, folders and zips."""
 
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 
 import pydicom
-from pydicom import uid
 from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_dataset
 
 from wholeheart.errors import InputError, blaming
-from wholeheart.io.dicom_files import DicomFile, open_dicom
+from wholeheart.io.dicom_files import open_dicom
+from wholeheart.io.dicom_headers import DicomFile
+from wholeheart.io.dicom_pixels import read_pixel_element, stored_bytes
+from wholeheart.io.limits import MAX_PIXEL_BYTES
 
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
@@ -18,29 +22,34 @@ def read_objects(path: Path, modalities: Iterable[str]) -> dict[str, pydicom.Dat
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     with open_dicom(path) as files:
-        wanted = {
-            str(file.header.get("SOPInstanceUID") or file.name): file
-            for file in reversed(files)
-            if file.header.get("Modality") in modalities
-        }
-        return {file.name: _read(file) for file in reversed(wanted.values())}
+        wanted = {}
+        for file in reversed(files):
+            with blaming(file.name):
+                if str(file.header.get("Modality")) in modalities:
+                    wanted[str(file.header.get("SOPInstanceUID") or file.name)] = file
+        return {file.name: read_object(file) for file in reversed(wanted.values())}
 
 
-def _read(file: DicomFile) -> pydicom.Dataset:
+def read_object(file: DicomFile) -> pydicom.Dataset:
     with blaming(file.name):
         dataset = file.header
         if "Rows" in dataset:
-            with file.open() as stream:
-                dataset = pydicom.dcmread(stream, force=True)
+            dataset.update(_pixels(file))
         last = dataset.get_item(max(dataset.keys()))
         # pydicom takes whatever is left of a file for the whole of its last element.
         if isinstance(last, RawDataElement) and (
             len(last.value or b"") < last.length < _UNDEFINED_LENGTH
         ):
             raise EOFError("it ends early")
-        if "TransferSyntaxUID" not in dataset.file_meta:
-            implicit = dataset.original_encoding[0]
-            dataset.file_meta.TransferSyntaxUID = (
-                uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-            )
         return dataset
+
+
+def _pixels(file: DicomFile) -> pydicom.Dataset:
+    if stored_bytes(file) > MAX_PIXEL_BYTES:
+        raise InputError(
+            f"{file.name} has over {MAX_PIXEL_BYTES >> 30} GB of pixels, which is past the limit. "
+            "Export it on a coarser grid, or only around the chest."
+        )
+    is_implicit, is_little_endian = map(bool, file.header.original_encoding)
+    with file.open() as stream, BytesIO(read_pixel_element(file, stream)) as element:
+        return read_dataset(element, is_implicit, is_little_endian)

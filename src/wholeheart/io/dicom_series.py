@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from wholeheart.errors import InputError
+from wholeheart.errors import InputError, NotAScanError
 from wholeheart.io.dicom_files import open_dicom
-from wholeheart.io.dicom_frames import Frame, decode, frames_of
+from wholeheart.io.dicom_frames import Frame, decode_into, frames_of
+from wholeheart.io.dicom_headers import DicomFile
 from wholeheart.io.image_files import choose_phase
-from wholeheart.io.limits import check_voxels
+from wholeheart.io.limits import check_evened, check_voxels
 from wholeheart.threads import in_threads
 from wholeheart.volume import Grid, Volume, interpolate_slices
 
@@ -39,9 +41,12 @@ class DicomSeries:
     review: list[str]
 
 
-def read_series(path: Path, series: str | None = None, phase: int | None = None) -> DicomSeries:
-    """Read the one CT series under `path`, or that with the UID `series`."""
-    with open_dicom(path) as files:
+def read_series(path: Path, series: str | None = None, phase: int | None = None, *, known: list[DicomFile] | None = None) -> DicomSeries:
+    """Read the one CT series under `path`, or that with the UID `series`.
+
+    `known` are its files, where they have been found already.
+    """
+    with nullcontext(known) if known else open_dicom(path, images_only=True) as files:
         if not files:
             raise InputError(
                 f"{path} holds no DICOM files. Give a DICOM folder or zip, or the path of a "
@@ -95,7 +100,7 @@ def _choose_series(frames: list[Frame], wanted: str | None, path: Path) -> list[
     scans = {uid: stack for uid, stack in volumes.items() if stack[0].get("Modality") == "CT"}
     if not volumes:
         found = "only 2D images" if frames else "no image slices with a position"
-        raise InputError(f"{path} holds {found}. Give the folder with the whole CT series.")
+        raise NotAScanError(f"{path} holds {found}. Give the folder with the whole CT series.")
     if not scans:
         modalities = sorted({str(stack[0].get("Modality")) for stack in volumes.values()})
         raise InputError(
@@ -139,12 +144,8 @@ def _split_phases(frames: list[Frame], path: Path) -> list[list[Frame]]:
 def _stack(frames: list[Frame]) -> np.ndarray:
     array = np.empty((len(frames), *frames[0].shape), np.int16)
     planes = dict(zip(frames, array, strict=True))
-
-    def fill(members: list[Frame]) -> None:
-        for frame, hu in zip(members, decode(members), strict=True):
-            planes[frame][:] = hu
-
-    in_threads(fill, _group(frames, lambda frame: frame.file).values())
+    files = _group(frames, lambda frame: frame.file).values()
+    in_threads(decode_into, [{frame: planes[frame] for frame in own} for own in files])
     return array
 
 
@@ -165,7 +166,7 @@ def _on_regular_grid(array: np.ndarray, frames: list[Frame], path: Path) -> Dico
         usual = np.percentile(gaps, 25, method="lower")
         usual = gaps[abs(gaps - usual) <= 0.2 * usual].mean()  # Positions are rounded.
         count = round(heights[-1] / usual) + 1
-        check_voxels((count, *first.shape), str(path))
+        check_evened(count, array.shape, str(path))
         array = interpolate_slices(array, heights, count)
         review.append(
             f"Slices are missing or unevenly spaced (the widest gap is {gaps.max():.1f} mm), so "

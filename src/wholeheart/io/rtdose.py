@@ -9,7 +9,7 @@ from pydicom import Dataset
 
 from wholeheart.errors import InputError, blaming
 from wholeheart.io.dicom_objects import read_objects
-from wholeheart.io.limits import check_voxels
+from wholeheart.io.limits import check_evened
 from wholeheart.volume import Grid, Volume, interpolate_slices
 
 _ROUNDING_MM = 0.05
@@ -55,12 +55,22 @@ def read_doses(
             if all(dataset.Modality != needed for dataset in found.values()):
                 what = "RTDOSE with a dose grid" if needed == "RTDOSE" else needed
                 raise InputError(f"{path} holds no {what}. Export one from the planning system.")
-            for name, dataset in found.items():
-                with blaming(name):
-                    if dataset.Modality == "RTDOSE":
-                        doses.append(_dose_file(name, dataset))
-                    else:
-                        plans[dataset.SOPInstanceUID] = _fraction_groups(dataset)
+            more_doses, more_plans = doses_of(found)
+            doses += more_doses
+            plans |= more_plans
+    return doses, plans
+
+
+def doses_of(objects: dict[str, Dataset]) -> tuple[list[DoseFile], Plans]:
+    """RTDOSE objects with a grid, and RTPLAN objects, by their files' names."""
+    doses: list[DoseFile] = []
+    plans: Plans = {}
+    for name, dataset in objects.items():
+        with blaming(name):
+            if dataset.Modality == "RTDOSE":
+                doses.append(_dose_file(name, dataset))
+            else:
+                plans[dataset.SOPInstanceUID] = _fraction_groups(dataset)
     return doses, plans
 
 
@@ -91,7 +101,6 @@ def _gray(name: str, dataset: Dataset) -> Volume:
     count = int(dataset.get("NumberOfFrames") or 1)
     if count < 2:
         raise InputError(f"{name} is the dose in one plane. Export the whole 3D dose as one file.")
-    check_voxels((count, dataset.Rows, dataset.Columns), name)
     stored, scale = dataset.pixel_array, float(dataset.DoseGridScaling)
     if not 0 < scale < np.inf or stored.min() < 0:
         raise ValueError("its doses are negative or have no scale")
@@ -111,7 +120,7 @@ def _gray(name: str, dataset: Dataset) -> Volume:
         raise ValueError("its frames are not in order")
     if abs(heights - np.linspace(0, heights[-1], count)).max() > _ROUNDING_MM:
         count = round(heights[-1] / gaps.min()) + 1
-        check_voxels((count, *stored.shape[1:]), name)
+        check_evened(count, stored.shape, name)
         stored = interpolate_slices(stored, heights, count)
 
     spacing = [heights[-1] / (count - 1), *map(float, dataset.PixelSpacing)]

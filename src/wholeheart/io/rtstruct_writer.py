@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydicom import Dataset, uid
+from pydicom import uid
 
-from wholeheart.io.dicom_derived import MAKER, Source, decimals, item, organ_code, save
+from wholeheart.io.dicom_derived import MAKER, Source, organ_code
+from wholeheart.io.dicom_encoding import decimals, item, put, save
 from wholeheart.io.polygons import trace
 from wholeheart.io.regions import CUT_OFF_NOTE, Region
 
@@ -16,7 +17,7 @@ def write_rtstruct(regions: list[Region], source: Source, path: Path) -> None:
     """Contours along the voxels' edges, on the CT's own slices."""
     numbered = list(enumerate(source.shown(regions), start=1))
     images = [source.reference(frame) for frame in source.frames]
-    dataset = source.new_dataset(uid.RTStructureSetStorage, "RTSTRUCT", series_number=901)
+    dataset = source.study.new_dataset(uid.RTStructureSetStorage, "RTSTRUCT", series_number=901)
     dataset.OperatorsName = None
     dataset.StructureSetLabel = MAKER
     dataset.StructureSetDate = dataset.InstanceCreationDate
@@ -25,23 +26,23 @@ def write_rtstruct(regions: list[Region], source: Source, path: Path) -> None:
     series = item(SeriesInstanceUID=source.series, ContourImageSequence=images)
     study = item(
         ReferencedSOPClassUID=_STUDY_CLASS,
-        ReferencedSOPInstanceUID=source.study,
+        ReferencedSOPInstanceUID=source.study.uid,
         RTReferencedSeriesSequence=[series],
     )
-    dataset.ReferencedFrameOfReferenceSequence = [
-        item(FrameOfReferenceUID=source.frame_of_reference, RTReferencedStudySequence=[study])
-    ]
-    dataset.StructureSetROISequence = [
+    frame = item(
+        FrameOfReferenceUID=source.study.frame_of_reference, RTReferencedStudySequence=[study]
+    )
+    rois = [
         item(
             ROINumber=number,
             ROIName=region.organ.name,
             ROIDescription=CUT_OFF_NOTE * region.cut_off,
-            ReferencedFrameOfReferenceUID=source.frame_of_reference,
+            ReferencedFrameOfReferenceUID=source.study.frame_of_reference,
             ROIGenerationAlgorithm=source.algorithm,
         )
         for number, region in numbered
     ]
-    dataset.ROIContourSequence = [
+    contours = [
         item(
             ReferencedROINumber=number,
             ROIDisplayColor=list(region.organ.structure.colour),
@@ -49,7 +50,7 @@ def write_rtstruct(regions: list[Region], source: Source, path: Path) -> None:
         )
         for number, region in numbered
     ]
-    dataset.RTROIObservationsSequence = [
+    observations = [
         item(
             ObservationNumber=number,
             ReferencedROINumber=number,
@@ -59,20 +60,24 @@ def write_rtstruct(regions: list[Region], source: Source, path: Path) -> None:
         )
         for number, region in numbered
     ]
+    put(
+        dataset,
+        ReferencedFrameOfReferenceSequence=[frame],
+        StructureSetROISequence=rois,
+        ROIContourSequence=contours,
+        RTROIObservationsSequence=observations,
+    )
     save(dataset, path)
 
 
-def _contours(region: Region, source: Source, images: list[Dataset]) -> Iterator[Dataset]:
+def _contours(region: Region, source: Source, images: list[bytes]) -> Iterator[bytes]:
     offset = source.first_voxel(region)[1:]
     for number, plane in source.planes(region):
         frame = source.frames[number]
         for polygon in trace(plane):
-            contour = item(
+            yield item(
                 ContourImageSequence=[images[number]],
                 ContourGeometricType="CLOSED_PLANAR",
                 NumberOfContourPoints=len(polygon),
+                ContourData=decimals(frame.position + (polygon + offset) @ frame.steps, places=4),
             )
-            text = decimals(frame.position + (polygon + offset) @ frame.steps, places=4)
-            # As plain text, since pydicom would make an object of each number. No VR is written.
-            contour.add_new("ContourData", "UT", text)
-            yield contour

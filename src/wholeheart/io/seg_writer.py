@@ -6,10 +6,10 @@ This uses pydicom alone: importing highdicom takes longer than writing the file.
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset, uid
-from pydicom.tag import Tag
+from pydicom import uid
 
-from wholeheart.io.dicom_derived import MAKER, Source, code, decimals, item, organ_code, save
+from wholeheart.io.dicom_derived import MAKER, Source, organ_code
+from wholeheart.io.dicom_encoding import code, decimals, item, put, save
 from wholeheart.io.regions import CUT_OFF_NOTE, Region
 
 _BINARY_IMAGE = {
@@ -38,39 +38,41 @@ _SRGB_TO_XYZ = np.array(
 def write_seg(regions: list[Region], source: Source, path: Path) -> None:
     """One segment for each region, with a frame for each CT slice that shows it."""
     regions = source.shown(regions)
-    dataset = source.new_dataset(uid.SegmentationStorage, "SEG", series_number=902)
-    dataset.update(item(**_BINARY_IMAGE))
+    dataset = source.study.new_dataset(uid.SegmentationStorage, "SEG", series_number=902)
+    put(dataset, **_BINARY_IMAGE)
     dataset.ContentDate = dataset.InstanceCreationDate
     dataset.ContentTime = dataset.InstanceCreationTime
     dataset.LossyImageCompression = "00"
-    if source.header.get("LossyImageCompression") == "01":  # What is derived inherits it.
+    if source.study.header.get("LossyImageCompression") == "01":  # What is derived inherits it.
         dataset.LossyImageCompression = "01"
     dataset.Rows, dataset.Columns = source.frames[0].shape
-    dataset.SegmentSequence = [
-        _segment(number, region, source) for number, region in enumerate(regions, start=1)
-    ]
     instances = [item(**instance) for instance in source.instances.values()]
-    dataset.ReferencedSeriesSequence = [
-        item(SeriesInstanceUID=source.series, ReferencedInstanceSequence=instances)
-    ]
     organisation = uid.generate_uid(None)
-    dataset.DimensionOrganizationSequence = [item(DimensionOrganizationUID=organisation)]
-    dataset.DimensionIndexSequence = [
-        item(
-            DimensionOrganizationUID=organisation,
-            FunctionalGroupPointer=Tag(group),
-            DimensionIndexPointer=Tag(index),
-        )
-        for group, index in _DIMENSIONS
-    ]
-    dataset.SharedFunctionalGroupsSequence = [_shared_groups(source)]
-    dataset.PerFrameFunctionalGroupsSequence = _per_frame_groups(regions, source)
-    dataset.NumberOfFrames = len(dataset.PerFrameFunctionalGroupsSequence)
+    frames = _per_frame_groups(regions, source)
+    put(
+        dataset,
+        SegmentSequence=[_segment(n, region, source) for n, region in enumerate(regions, start=1)],
+        ReferencedSeriesSequence=[
+            item(SeriesInstanceUID=source.series, ReferencedInstanceSequence=instances)
+        ],
+        DimensionOrganizationSequence=[item(DimensionOrganizationUID=organisation)],
+        DimensionIndexSequence=[
+            item(
+                DimensionOrganizationUID=organisation,
+                FunctionalGroupPointer=group,
+                DimensionIndexPointer=index,
+            )
+            for group, index in _DIMENSIONS
+        ],
+        SharedFunctionalGroupsSequence=[_shared_groups(source)],
+        PerFrameFunctionalGroupsSequence=frames,
+        NumberOfFrames=len(frames),
+    )
     dataset.add_new("PixelData", "OB", _packed_pixels(regions, source))
     save(dataset, path)
 
 
-def _segment(number: int, region: Region, source: Source) -> Dataset:
+def _segment(number: int, region: Region, source: Source) -> bytes:
     return item(
         SegmentNumber=number,
         SegmentLabel=region.organ.name,
@@ -91,7 +93,7 @@ def _cielab(colour: tuple[int, int, int]) -> list[int]:
     return [round(0xFFFF * share) for share in shares]
 
 
-def _shared_groups(source: Source) -> Dataset:
+def _shared_groups(source: Source) -> bytes:
     steps = source.frames[0].steps
     spacing = np.linalg.norm(steps, axis=1)
     apart = decimals(1000 * source.grid.voxel_ml / spacing.prod())
@@ -106,7 +108,7 @@ def _shared_groups(source: Source) -> Dataset:
     )
 
 
-def _per_frame_groups(regions: list[Region], source: Source) -> list[Dataset]:
+def _per_frame_groups(regions: list[Region], source: Source) -> list[bytes]:
     shown = [[number for number, _ in source.planes(region)] for region in regions]
     purpose = code("121322", "DCM", "Source image for image processing operation")
     derivation = code("113076", "DCM", "Segmentation")
@@ -117,23 +119,21 @@ def _per_frame_groups(regions: list[Region], source: Source) -> list[Dataset]:
             frame, PurposeOfReferenceCodeSequence=purpose, SpatialLocationsPreserved="YES"
         )
         places[number] = place
-        of_slice[number] = item(
-            DerivationImageSequence=[
+        of_slice[number] = {
+            "DerivationImageSequence": [
                 item(DerivationCodeSequence=derivation, SourceImageSequence=[image])
             ],
-            PlanePositionSequence=[item(ImagePositionPatient=decimals(frame.position))],
+            "PlanePositionSequence": [item(ImagePositionPatient=decimals(frame.position))],
+        }
+    return [
+        item(
+            SegmentIdentificationSequence=[item(ReferencedSegmentNumber=segment)],
+            FrameContentSequence=[item(DimensionIndexValues=[segment, places[number]])],
+            **of_slice[number],
         )
-    groups = []
-    for segment, numbers in enumerate(shown, start=1):
-        identification = [item(ReferencedSegmentNumber=segment)]
-        for number in numbers:
-            group = item(
-                SegmentIdentificationSequence=identification,
-                FrameContentSequence=[item(DimensionIndexValues=[segment, places[number]])],
-            )
-            group.update(of_slice[number])
-            groups.append(group)
-    return groups
+        for segment, numbers in enumerate(shown, start=1)
+        for number in numbers
+    ]
 
 
 def _packed_pixels(regions: list[Region], source: Source) -> bytes:

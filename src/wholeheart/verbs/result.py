@@ -1,6 +1,5 @@
 """A segmented scan, and the folder that it is saved as."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from wholeheart.io.image_files import write_nifti
 from wholeheart.io.output import output_folder, write_json
 from wholeheart.io.regions import DICOM_FILES, find_regions, frame_of_reference, write_dicom_files
 from wholeheart.io.scan import Scan
-from wholeheart.threads import in_threads
+from wholeheart.threads import together
 from wholeheart.volume import Volume
 
 if TYPE_CHECKING:
@@ -65,22 +64,24 @@ class Result:
 
         >>> segment("scan/").save("out/")  # doctest: +SKIP
         """
-        writers: dict[str, Callable[[Path], object]] = {
-            "report.html": self._write_report,
-            "labels.nii.gz": partial(write_nifti, self.labels),
-            "chambers.nii.gz": partial(write_nifti, self.chambers),
-            "heart.nii.gz": partial(write_nifti, self.heart),
-            "result.json": partial(write_json, self.to_dict()),
-        }
         folder = Path(folder)
         with output_folder(folder, [self.scan.path], overwrite=overwrite, owns=FILES) as staging:
-            in_threads(lambda name: writers[name](staging / name), writers)
+            together(
+                partial(self._write_report, staging / "report.html"),
+                partial(self._write_dicom, staging),
+                partial(write_nifti, self.labels, staging / "labels.nii.gz"),
+                partial(write_nifti, self.chambers, staging / "chambers.nii.gz"),
+                partial(write_nifti, self.heart, staging / "heart.nii.gz"),
+            )
+            write_json(self.to_dict(), staging / "result.json")
             for name, text in colour_tables().items():
                 (staging / name).write_text(text)
-            if self.scan.dicom is not None:
-                regions = find_regions(self.heart, self.chambers, self.labels)
-                write_dicom_files(regions, self.scan.dicom, staging)
         return folder
+
+    def _write_dicom(self, folder: Path) -> None:
+        if self.scan.dicom is not None:
+            regions = find_regions(self.heart, self.chambers, self.labels)
+            write_dicom_files(regions, self.scan.dicom, folder)
 
     def _write_report(self, path: Path) -> None:
         from wholeheart.reporting.page import render_report
