@@ -98,6 +98,7 @@ def renumber(labels: np.ndarray, mapping: Mapping[Any, Label]) -> np.ndarray:
 
 def is_any(labels: np.ndarray, wanted: tuple[int, ...]) -> np.ndarray:
     """`np.isin` for uint8 labels, several times faster."""
-    table = np.zeros(256, bool)
-    table[list(wanted)] = True
-    return table[labels]
+    found = np.zeros_like(labels, bool)
+    for label in wanted:
+        found |= labels == int(label)  # Beside a `Label`, NumPy would widen them to 64 bits.
+    return found

@@ -9,13 +9,14 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wholeheart.stretching import SLAB_VOXELS, stretch
 from wholeheart.threads import in_threads
 
 Box = tuple[slice, ...]
 
 # Array axes that run to the head, the back and the left: how slices are usually shown.
 UPRIGHT_AXES = np.eye(3)[:, ::-1]
-_SLAB_VOXELS = 1 << 20
+_UNIT_CUBE = np.array(list(product((0, 1), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class Grid:
     @property
     def corners(self) -> np.ndarray:
         """The eight outer corners, in patient millimetres."""
-        return self.to_patient(list(product(*((-0.5, n - 0.5) for n in self.shape))))
+        return self.to_patient(_UNIT_CUBE * self.shape - 0.5)
 
     def to_patient(self, index: ArrayLike) -> np.ndarray:
         return np.asarray(index) @ self.axes.T + self.affine[:3, 3]
@@ -121,13 +122,15 @@ class Volume:
 
     def slabs(self) -> list["Volume"]:
         """Views of runs of slices, each small enough to work on as floats."""
-        count = max(_SLAB_VOXELS // max(prod(self.grid.shape[1:]), 1), 1)
+        count = max(2 * SLAB_VOXELS // max(prod(self.grid.shape[1:]), 1), 1)
         starts = range(0, len(self.array), count)
         return [self.crop(np.s_[start : start + count, :, :]) for start in starts]
 
     def aligned(self, axes: np.ndarray = UPRIGHT_AXES) -> "Volume":
         """A view with its axes reordered and flipped to point most nearly along `axes`."""
         cosines = (axes / np.linalg.norm(axes, axis=0)).T @ (self.grid.axes / self.grid.spacing)
+        if cosines.diagonal().min() > 0.99:
+            return self
         order = list(max(permutations(range(3)), key=lambda p: abs(cosines[range(3), p]).sum()))
         array = self.array.transpose(order)
         grid = Grid(array.shape, self.grid.affine[:, [*order, 3]])
@@ -141,7 +144,7 @@ class Volume:
         steps = np.diag(to_source)[:3]
         drift = abs(to_source[:3, :3] - np.diag(steps)) @ grid.shape
         if drift.max() < 0.05:
-            return Volume(_stretch(source.array, to_source[:3, 3], steps, grid.shape, fill), grid)
+            return Volume(stretch(source.array, to_source[:3, 3], steps, grid.shape, fill), grid)
         return source._resample_obliquely(grid, fill)
 
     def _resample_obliquely(self, grid: Grid, fill: float) -> "Volume":
@@ -186,26 +189,32 @@ def most_likely(scores: Sequence[np.ndarray] | np.ndarray, source: Grid, target:
     """
     result = Volume(np.zeros(target.shape, np.uint8), target)
     possible = [score > 0.15 for score in scores[1:]]
+    anything = reduce(np.logical_or, possible)
 
-    def reach(masks: list[np.ndarray], near: Box, grid: Grid) -> Box:
-        box = bounding_box(reduce(np.logical_or, [mask[near] for mask in masks]), margin=1)
+    def reach(mask: np.ndarray, near: Box, grid: Grid) -> Box:
+        box = bounding_box(mask[near], margin=1)
         return grid.box_around(source.crop(near).crop(box).corners) if box[0].stop else box
 
     def fill(slab: Volume) -> None:
         near = source.box_around(slab.grid.corners)
-        slab = slab.crop(reach(possible, near, slab.grid))
+        slab = slab.crop(reach(anything, near, slab.grid))
         if slab.array.size == 0:
             return
         best = Volume(scores[0], source).resample(slab.grid, fill=1).array
         for index, mask in enumerate(possible, start=1):
-            box = reach([mask], near, slab.grid)
+            box = reach(mask, near, slab.grid)
             if best[box].size:
                 score = Volume(scores[index], source).resample(slab.grid.crop(box)).array
-                slab.array[box][score > best[box]] = index
+                raise_to(slab.array[box], index, score > best[box])
                 np.maximum(best[box], score, out=best[box])
 
-    in_threads(fill, result.crop(reach(possible, (slice(None),) * 3, target)).slabs())
+    in_threads(fill, result.crop(reach(anything, (slice(None),) * 3, target)).slabs())
     return result
+
+
+def raise_to(labels: np.ndarray, label: int, where: np.ndarray) -> None:
+    """`labels[where] = label` for a label above all those there, without a branch a voxel."""
+    np.maximum(labels, where.view(np.uint8) * np.uint8(label), out=labels)
 
 
 def resample_labels(labels: Volume, grid: Grid) -> Volume:
@@ -213,7 +222,17 @@ def resample_labels(labels: Volume, grid: Grid) -> Volume:
     if not labels.array.any():
         return Volume(np.zeros(grid.shape, np.uint8), grid)
     array = np.ascontiguousarray(labels.array)
-    return most_likely([array == value for value in range(array.max() + 1)], labels.grid, grid)
+    return most_likely([array == value for value in range(int(array.max()) + 1)], labels.grid, grid)
+
+
+def labels_on(labels: Volume, grid: Grid) -> np.ndarray:
+    """The label nearest to each voxel of `grid`."""
+    from scipy import ndimage
+
+    matrix = np.linalg.solve(labels.grid.affine, grid.affine)
+    return ndimage.affine_transform(
+        labels.array, matrix, output_shape=grid.shape, order=0, mode="grid-constant"
+    )
 
 
 def interpolate_slices(array: np.ndarray, heights: np.ndarray, count: int) -> np.ndarray:
@@ -224,38 +243,4 @@ def interpolate_slices(array: np.ndarray, heights: np.ndarray, count: int) -> np
         below = min(int(place), len(array) - 2)
         share = np.float32(place - below)
         plane[:] = np.rint(array[below] * (1 - share) + array[below + 1] * share)
-    return result
-
-
-def _stretch(
-    array: np.ndarray, starts: np.ndarray, steps: np.ndarray, shape: tuple[int, ...], fill: float
-) -> np.ndarray:
-    """Resample along the array's own axes, as one matrix product for each."""
-    inside, used, weights = [], [], []
-    for length, start, step, count in zip(array.shape, starts, steps, shape, strict=True):
-        centres = start + step * np.arange(count)
-        kept = np.flatnonzero(abs(centres - (length - 1) / 2) <= length / 2 + 1e-3)
-        if not kept.size:
-            return np.full(shape, fill, np.float32)
-        # A box as wide as the wider of the two voxels; at one voxel it is linear interpolation.
-        reach = (max(step, 1.0) + 1) / 2
-        overlap = np.clip(reach - abs(centres[kept, None] - np.arange(length)), 0, 1)
-        columns = np.flatnonzero(overlap.any(0))
-        inside.append(slice(kept[0], kept[-1] + 1))
-        used.append(slice(columns[0], columns[-1] + 1))
-        weights.append((overlap[:, used[-1]] / overlap.sum(1, keepdims=True)).astype(np.float32))
-
-    array = array[tuple(used)]
-    across, down, along = weights
-    planes = np.empty((len(array), len(down), len(along)), np.float32)
-    slab = max(_SLAB_VOXELS // array[0].size, 1)  # Never a float copy of the whole scan.
-    for first in range(0, len(array), slab):
-        part = np.ascontiguousarray(array[first : first + slab], np.float32)
-        rows = (part.reshape(-1, part.shape[2]) @ along.T).reshape(len(part), -1, len(along))
-        np.matmul(down, rows, out=planes[first : first + slab])
-    values = (across @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
-    if values.shape == shape:
-        return values
-    result = np.full(shape, fill, np.float32)
-    result[tuple(inside)] = values
     return result

@@ -18,8 +18,11 @@ def chambers_with_walls(labels: np.ndarray, heart: np.ndarray) -> np.ndarray:
     turns = (
         [Label.LV] * 3 + [Label.RV] + [Label.LV] * 3 + [Label.RV] * 2 + [Label.LV, Label.RV] * 10
     )
-    for ventricle in turns:
-        walled[grown(walled == ventricle) & wall & (walled == 0)] = ventricle
-    for atrium in ATRIA:
+    muscle = bounding_box(wall, margin=1)
+    wall, spread = wall[muscle], np.ascontiguousarray(walled[muscle])
+    for ventricle in map(np.uint8, turns):
+        spread += (grown(spread == ventricle) & wall & (spread == 0)) * ventricle
+    walled[muscle] = spread
+    for atrium in map(int, ATRIA):
         walled[grown(walled == atrium) & inside & (near == 0) & (walled == 0)] = atrium
     return chambers

@@ -1,5 +1,7 @@
 """The `wholeheart` command. Each verb imports its work when run, so that --help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -25,6 +27,8 @@ for module in iter_modules(commands.__path__):
 def main() -> None:
     # The work is shared among threads already; BLAS's own would only spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
+    atexit.register(gc.freeze)  # Nor is any worth looking for on the way out.
     warnings.filterwarnings("ignore", module="pydicom")  # On harmless quirks of real files.
     try:
         app(prog_name="wholeheart")

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any
+
+from isal import isal_zlib
 
 from wholeheart.errors import InputError, blaming
 from wholeheart.io.dicom_headers import DicomFile, Opener, read_header
@@ -28,7 +30,7 @@ def open_dicom(path: Path, *, images_only: bool = False) -> Iterator[list[DicomF
         yield read((str(file), partial(_open_binary, file)) for file in _walk(path))
     elif path.suffix.lower() == ".zip":
         with open_zip(path) as (archive, entries):
-            yield read((f"{path}/{e.filename}", partial(archive.open, e)) for e in entries)
+            yield read((f"{path}/{e.filename}", partial(_open_entry, archive, e)) for e in entries)
     else:
         yield read(iter([(str(path), partial(_open_binary, path))]))
 
@@ -56,6 +58,13 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
         if end.startswith(_ZIP64_END):
             _check_count(int.from_bytes(end[32:40], "little"), path)
         return zipfile.ZipFile(path)
+
+
+def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    stream: Any = archive.open(entry)
+    if entry.compress_type == zipfile.ZIP_DEFLATED:  # zipfile offers no way to ask for ISA-L's.
+        stream._decompressor = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
+    return stream
 
 
 def _check_count(count: int, path: Path) -> None:

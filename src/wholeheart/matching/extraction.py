@@ -4,13 +4,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from wholeheart.errors import InputError
-from wholeheart.matching.frame import VOXELS_PER_SIZE, Frame, frame_heart, labels_on
+from wholeheart.matching.frame import VOXELS_PER_SIZE, Frame, frame_heart
 from wholeheart.matching.graph import Graph
 from wholeheart.matching.library import VESSELS, Entry
 from wholeheart.matching.skeletons import candidate_graphs, combine
 from wholeheart.structures import ARTERIES, CHAMBERS, Label, is_any
 from wholeheart.synthesis.branches import add_branches, split_pulmonary_veins
-from wholeheart.volume import Grid, Volume, bounding_box
+from wholeheart.volume import Grid, Volume, bounding_box, labels_on
 
 _ROOM_SIZES = 0.5  # Around the label map, for the branches.
 

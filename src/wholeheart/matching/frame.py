@@ -8,7 +8,7 @@ import numpy as np
 from wholeheart.errors import InputError
 from wholeheart.masks import grown, without_holes
 from wholeheart.structures import ATRIA, CHAMBERS, VENTRICLES, is_any
-from wholeheart.volume import Grid, Volume, bounding_box
+from wholeheart.volume import Grid, Volume, bounding_box, labels_on
 
 VOXELS_PER_SIZE = 48
 _REACH_SIZES = 3.0  # Vessels further from the chambers are left to region growing.
@@ -63,16 +63,6 @@ def frame_heart(chambers: Volume, vessels: Volume) -> Frame:
     # A pool drawn wider than the chambers leaves slivers on them, which are no vessels.
     depth[grown(near > 0, 3) & ~grown(depth > _SLIVER_VOXELS, 3)] = 0
     return Frame(grid, near, depth, blood_depth, grid.to_index(centre), landmarks)
-
-
-def labels_on(labels: Volume, grid: Grid) -> np.ndarray:
-    """The label nearest to each voxel of `grid`."""
-    from scipy import ndimage
-
-    matrix = np.linalg.solve(labels.grid.affine, grid.affine)
-    return ndimage.affine_transform(
-        labels.array, matrix, output_shape=grid.shape, order=0, mode="grid-constant"
-    )
 
 
 def _weigh(chambers: Volume) -> tuple[np.ndarray, np.ndarray]:

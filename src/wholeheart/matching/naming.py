@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from wholeheart.errors import InputError
 from wholeheart.masks import grown
 from wholeheart.matching.cuts import choose_labels
-from wholeheart.matching.frame import VOXELS_PER_SIZE, Frame, frame_heart, labels_on
+from wholeheart.matching.frame import VOXELS_PER_SIZE, Frame, frame_heart
 from wholeheart.matching.growing import grow
 from wholeheart.matching.library import VESSELS, Entry, load_library
 from wholeheart.matching.search import best_matches
@@ -17,7 +17,7 @@ from wholeheart.matching.territories import share_out
 from wholeheart.matching.veins import drain_veins
 from wholeheart.matching.votes import library_costs, opening_costs
 from wholeheart.structures import CHAMBERS, Label, is_any
-from wholeheart.volume import Volume, bounding_box
+from wholeheart.volume import Volume, bounding_box, labels_on
 
 _PRIOR_WEIGHT = 1.0
 _NO_VESSEL_COST = 6.0  # Just under that of a name that no match supports.

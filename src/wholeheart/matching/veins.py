@@ -24,13 +24,14 @@ def drain_veins(labels: Volume) -> Volume:
         other = Label.LA if usual == Label.RA else Label.RA
         # A caval vein that surgery joined to the pulmonary artery keeps its usual label.
         keeping = [usual] if vein == Label.PV else [usual, Label.PA]
-        near = drained[bounding_box(drained == vein, margin=1)]
+        near = drained[bounding_box(drained == int(vein), margin=1)]
         if not near.size:
             continue
-        pieces = cc3d.connected_components(grown(near == vein), connectivity=6).astype(np.intp)
-        contact = np.zeros((pieces.max() + 1, len(Label) + 1), int)
-        beside = (pieces > 0) & (near != vein)
+        own = near == int(vein)
+        pieces = cc3d.connected_components(grown(own), connectivity=6)
+        contact = np.zeros((int(pieces.max()) + 1, len(Label) + 1), int)
+        beside = (pieces > 0) & ~own
         np.add.at(contact, (pieces[beside], near[beside]), 1)
         moved = contact[:, other] > _CLEARLY_MORE * contact[:, keeping].sum(1)
-        near[near == vein] = np.where(moved, other, usual)[pieces[near == vein]]
+        near[own] = np.where(moved, other, usual)[pieces[own]]
     return labels.with_array(drained)

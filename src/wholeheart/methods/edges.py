@@ -53,7 +53,7 @@ def fit_to_pool(labels: Volume, pool: Volume) -> None:
         if slab.array.size == 0:
             return
         array, is_blood = slab.array, pool.resample(slab.grid, fill=-1).array > 0
-        was_blood = (array > 0) & (array != Label.Myo)
+        was_blood = (array > 0) & (array != int(Label.Myo))
         lost = was_blood & ~is_blood
         array[lost] = is_any(array[lost], VENTRICLES) * np.uint8(Label.Myo)
         joined = grow(array * (was_blood & is_blood), is_blood, reach)

@@ -11,8 +11,10 @@ from wholeheart.inference.runtime import Network
 from wholeheart.masks import grown, largest_component, without_holes
 from wholeheart.methods.locate import Site, check_lung_beside, no_heart
 from wholeheart.methods.tidy import absorb_islands, drop_strays
+from wholeheart.stretching import SLAB_VOXELS
 from wholeheart.structures import ARTERIES, CHAMBERS
-from wholeheart.volume import Grid, Volume
+from wholeheart.threads import in_threads
+from wholeheart.volume import Grid, Volume, raise_to
 
 CONTRAST_HU = 110
 _ANGIOGRAM_HU = 200
@@ -34,7 +36,7 @@ class Opinion:
 
     @cached_property
     def brightest_pool_hu(self) -> float:
-        pools = [self.image.array[self.labels == label] for label in CHAMBERS + ARTERIES]
+        pools = [self.image.array[self.labels == int(label)] for label in CHAMBERS + ARTERIES]
         return max((float(np.median(pool)) for pool in pools if len(pool) > 100), default=0.0)
 
     @property
@@ -74,16 +76,23 @@ def best_of(scores: np.ndarray) -> np.ndarray:
     """`argmax` over the first axis, without its slow strided reads."""
     labels, best = np.zeros(scores.shape[1:], np.uint8), scores[0].copy()
     for label, score in enumerate(scores[1:], start=1):
-        labels[score > best] = label
+        raise_to(labels, label, score > best)
         np.maximum(best, score, out=best)
     return labels
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Over the first axis, in place."""
-    logits -= logits.max(0)
-    np.exp(np.maximum(logits, -30, out=logits), out=logits)  # Subnormal floats are slow.
-    logits /= logits.sum(0)
+
+    def normalise(part: np.ndarray) -> None:
+        part -= part.max(0)
+        np.exp(np.maximum(part, -30, out=part), out=part)  # Subnormal floats are slow.
+        part /= part.sum(0)
+
+    # A few slices at a time stay in the processor's cache through all five passes.
+    in_threads(
+        normalise, np.array_split(logits, min(logits.shape[1], logits.size // SLAB_VOXELS + 1), 1)
+    )
     return logits
 
 

@@ -25,19 +25,18 @@ _CRUMB_SHARE = 0.08  # Of the largest piece.
 
 def drop_strays(scores: np.ndarray, heart: np.ndarray) -> None:
     """Give the background any chamber outside the heart, and specks that lead nowhere."""
-    far = ~grown(heart, 4)
+    near = grown(heart, 4).astype(np.float32)
     for label in (*CHAMBERS, Label.Myo):
-        scores[label][far] = 0
+        scores[label] *= near
     found = scores[1:].max(0) > scores[0]
     large = cc3d.dust(found, _LARGE_VESSEL_VOXELS, connectivity=26) > 0
-    stray = ~reachable(grown(found), heart | large)
-    scores[1:] *= ~stray
+    scores[1:] *= reachable(grown(found), heart | large).astype(np.float32)
     scores[0] = 1 - scores[1:].sum(0)
 
 
 def absorb_islands(scores: np.ndarray, labels: np.ndarray) -> None:
     """Give a crumb of a chamber or artery to the other blood pool that it lies in."""
-    for label in CHAMBERS + ARTERIES:
+    for label in map(int, CHAMBERS + ARTERIES):
         box = bounding_box(labels == label, margin=1)
         near = labels[box]
         if near.size == 0:
@@ -65,7 +64,10 @@ def merge_veins(scores: np.ndarray, labels: Volume, *, has_contrast: bool) -> np
     drained = drain_veins(labels).array if has_contrast else renumber(labels.array, USUAL_ATRIUM)
     for vein, usual in USUAL_ATRIUM.items():
         other = Label.LA if usual == Label.RA else Label.RA
-        moved = scores[vein] * grown((labels.array == vein) & (drained == other))
-        merged[usual] += scores[vein] - moved
-        merged[other] += moved
+        astray = grown((labels.array == int(vein)) & (drained == int(other)))
+        box = bounding_box(astray)
+        moved = scores[vein][box] * astray[box]
+        merged[usual] += scores[vein]
+        merged[usual][box] -= moved
+        merged[other][box] += moved
     return merged

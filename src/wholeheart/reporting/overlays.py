@@ -10,6 +10,8 @@ from wholeheart.reporting.view import View
 from wholeheart.structures import HEART, LABELLED
 
 _ZOOM = 3
+_OPACITY = np.float32(0.43)
+_OUTLINE = [max(255 - 4 * abs(inside - 128), 0) for inside in range(256)]
 _COLOURS = np.array([(0, 0, 0), *(structure.colour for structure in LABELLED)], np.uint8)
 # The array axis through each plane, and the letters at its edges, clockwise from the top.
 _PLANES = {"Axial": (0, "ALPR"), "Coronal": (1, "SLIR"), "Sagittal": (2, "SPIA")}
@@ -41,11 +43,9 @@ def _paint(hu: np.ndarray, labels: np.ndarray, heart: np.ndarray, white_hu: int)
         size = (array.shape[1] * _ZOOM, array.shape[0] * _ZOOM)
         return Image.fromarray(array.astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
 
-    picture = enlarged(np.interp(hu, (-260, white_hu), (0, 255))).convert("RGB")
-    for value in np.unique(labels[labels > 0]):
-        picture.paste(tuple(_COLOURS[value].tolist()), mask=enlarged((labels == value) * 110))
-    line = 255 - 4 * abs(np.asarray(enlarged((heart > 0) * 255), np.int16) - 128)
-    picture.paste(HEART.colour, mask=Image.fromarray(line.clip(0).astype(np.uint8)))
+    grey = np.interp(hu, (-260, white_hu), (0, 255)).astype(np.float32)[..., None]
+    picture = enlarged(grey + (labels > 0)[..., None] * _OPACITY * (_COLOURS[labels] - grey))
+    picture.paste(HEART.colour, mask=enlarged((heart > 0) * 255).point(_OUTLINE))
     encoded = BytesIO()
     picture.save(encoded, "JPEG", quality=85)
     return encoded.getvalue()
