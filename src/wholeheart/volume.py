@@ -122,7 +122,7 @@ class Volume:
 
     def slabs(self) -> list["Volume"]:
         """Views of runs of slices, each small enough to work on as floats."""
-        count = max(2 * SLAB_VOXELS // max(prod(self.grid.shape[1:]), 1), 1)
+        count = max(SLAB_VOXELS // max(prod(self.grid.shape[1:]), 1), 1)
         starts = range(0, len(self.array), count)
         return [self.crop(np.s_[start : start + count, :, :]) for start in starts]
 

@@ -25,10 +25,7 @@ for module in iter_modules(commands.__path__):
 
 
 def main() -> None:
-    # The work is shared among threads already; BLAS's own would only spin against them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
-    atexit.register(gc.freeze)  # Nor is any worth looking for on the way out.
+    _tune_process()
     warnings.filterwarnings("ignore", module="pydicom")  # On harmless quirks of real files.
     try:
         app(prog_name="wholeheart")
@@ -39,6 +36,15 @@ def main() -> None:
         _refuse(f"{error.strerror or error}{place}. Check the path, permissions and free space.", 2)
     except MemoryError:
         _refuse("There is not enough memory for this input. Crop it to the chest.", 2)
+
+
+def _tune_process() -> None:
+    """Settings that a library must leave alone, and that save a tenth of a short run."""
+    # The work is shared among threads already; BLAS's own would only spin against them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
+    atexit.register(gc.freeze)  # Nor is any worth looking for on the way out.
+    bytes(30 << 20)  # Once glibc has freed a block this large, it reuses the smaller ones.
 
 
 def _refuse(message: str, status: int) -> None:
