@@ -14,6 +14,18 @@ class InputError(WholeheartError, ValueError):
     """A file, option or model that cannot be used."""
 
 
+class NotAScanError(InputError):
+    """A sound image that is no 3D CT, such as a localiser or a label map."""
+
+
+class PhasesError(InputError):
+    """A scan with `count` phases, of which none was chosen."""
+
+    def __init__(self, message: str, count: int = 0) -> None:
+        super().__init__(message)
+        self.count = count
+
+
 class NoHeartError(WholeheartError):
     """A valid CT scan that shows no heart."""
 

@@ -21,6 +21,10 @@ _SHARES = {
 _SURE_OF_HEART = 0.92
 _SURE_OF_PART = 0.82
 _THICK_SLICE_SHARE = 0.047  # Of the heart's size: 4 mm for an adult, 2 mm for an infant.
+NO_CONTRAST = (
+    "The scan has little or no contrast, so the borders between blood and myocardium are "
+    "estimated from the heart's shape."
+)
 
 
 def review(
@@ -71,8 +75,5 @@ def review(
             "check its top and bottom, and the small structures."
         )
     if not has_contrast:
-        sentences.append(
-            "The scan has little or no contrast, so the borders between blood and myocardium are "
-            "estimated from the heart's shape."
-        )
+        sentences.append(NO_CONTRAST)
     return sentences

@@ -92,15 +92,22 @@ def _cells(table: Table, place: int, key: Callable[[str], Key]) -> list[str]:
     return list({key(row[place]): row[place] for row in table.rows.values()}.values())
 
 
-def _read_table(path: Path, column: str) -> Table:
-    """The header is the first row with `column` among its cells, whatever parts them."""
-    text = _read_text(path)
+def find_table(path: Path, is_key: Callable[[str], bool], fewest_heads: int = 2) -> Table | None:
+    """The header is the first row with a cell that `is_key`, whatever parts its cells."""
+    text = read_text(path)
     for separator in _SEPARATORS:
         rows = _rows(text, separator)
         for line, heads in rows.items():
-            if sum(map(bool, heads)) > 1 and any(_is_named(head, column) for head in heads):
+            if sum(map(bool, heads)) >= fewest_heads and any(map(is_key, heads)):
                 below = {number: row for number, row in rows.items() if number > line}
                 return Table(path, heads, _fitted(below, len(heads), path))
+    return None
+
+
+def _read_table(path: Path, column: str) -> Table:
+    if table := find_table(path, lambda head: _is_named(head, column)):
+        rows = {line: [" ".join(cell.split()) for cell in row] for line, row in table.rows.items()}
+        return Table(path, table.heads, rows)
     raise InputError(
         f"{path} has no column named {column!r}. Give --group a column's head, in a table whose "
         "cells are parted by commas, semicolons or tabs."
@@ -113,7 +120,7 @@ def _rows(text: str, separator: str) -> dict[int, list[str]]:
         numbered = [(reader.line_num, row) for row in reader]
     except csv.Error:  # A quote that this separator leaves open.
         return {}
-    return {line: [" ".join(cell.split()) for cell in row] for line, row in numbered}
+    return {line: [cell.strip() for cell in row] for line, row in numbered}
 
 
 def _fitted(rows: dict[int, list[str]], width: int, path: Path) -> dict[int, list[str]]:
@@ -126,13 +133,13 @@ def _fitted(rows: dict[int, list[str]], width: int, path: Path) -> dict[int, lis
     return {line: (row + [""] * width)[:width] for line, row in rows.items() if any(row)}
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"There is no table {path}. Give a CSV file with one row for each case.")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path} is a workbook. Save its sheet as CSV, in UTF-8.")
     if path.stat().st_size > _MOST_BYTES:
-        raise InputError(f"{path} is over 5 MB. Keep only the columns of cases and groups.")
+        raise InputError(f"{path} is over 5 MB. Keep only the columns that are needed.")
     content = path.read_bytes()
     try:
         return content.decode(json.detect_encoding(content))

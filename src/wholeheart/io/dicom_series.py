@@ -41,7 +41,13 @@ class DicomSeries:
     review: list[str]
 
 
-def read_series(path: Path, series: str | None = None, phase: int | None = None, *, known: list[DicomFile] | None = None) -> DicomSeries:
+def read_series(
+    path: Path,
+    series: str | None = None,
+    phase: int | None = None,
+    *,
+    known: list[DicomFile] | None = None,
+) -> DicomSeries:
     """Read the one CT series under `path`, or that with the UID `series`.
 
     `known` are its files, where they have been found already.

@@ -1,13 +1,15 @@
 """NIfTI, NRRD and MetaImage files."""
 
 from io import BytesIO
+from math import prod
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from wholeheart.errors import InputError, blaming
-from wholeheart.io.limits import check_voxels
+from wholeheart.errors import InputError, NotAScanError, PhasesError, blaming
+from wholeheart.io.itk_headers import check_data, check_header
+from wholeheart.io.limits import BEST_DEFLATE_RATIO, check_unpacked, check_voxels
 from wholeheart.volume import Grid, Volume
 
 _NIFTI_SUFFIXES = (".nii", ".nii.gz")
@@ -26,11 +28,19 @@ def is_image_file(path: Path) -> bool:
     return path.name.lower().endswith((*_NIFTI_SUFFIXES, *_ITK_READERS))
 
 
-def read_image_file(path: Path, phase: int | None = None) -> Volume:
-    """Read a 3D image, or one `phase` (from 1) of a 4D image."""
+def read_image_file(path: Path, phase: int | None = None, *, any_geometry: bool = False) -> Volume:
+    """Read a 3D image, or one `phase` (from 1) of a 4D image.
+
+    `any_geometry` lets an impossible one through, for a caller that can correct it.
+    """
     read = _read_nifti if path.name.lower().endswith(_NIFTI_SUFFIXES) else _read_with_itk
-    with blaming(str(path)):
-        return read(path, phase)
+    with blaming(str(path)), np.errstate(all="ignore"):
+        volume = read(path, phase)
+    if not any_geometry and not volume.grid.is_possible:
+        raise InputError(
+            f"The header of {path} gives its voxels no size or place that can be. Save it again."
+        )
+    return volume
 
 
 def write_nifti(volume: Volume, path: Path) -> None:
@@ -61,7 +71,9 @@ def nifti_bytes(volume: Volume) -> bytes:
 def choose_phase(count: int, phase: int | None, name: str) -> int:
     """The index of the phase that the user chose, who counts from 1."""
     if phase is None and count > 1:
-        raise InputError(f"{name} has {count} phases. Choose one with --phase 1 to {count}.")
+        raise PhasesError(
+            f"{name} has {count} phases. Choose one with --phase 1 to {count}.", count
+        )
     if phase is not None and not 1 <= phase <= count:
         raise InputError(f"{name} has no phase {phase}: it has {count}, counted from 1.")
     return (phase or 1) - 1
@@ -69,9 +81,9 @@ def choose_phase(count: int, phase: int | None, name: str) -> int:
 
 def _check_shape(shape: tuple[int, ...], path: Path) -> None:
     if len(shape) < 3 or min(shape[:3]) < 2:
-        raise InputError(f"{path} is a 2D image. Give the whole 3D scan.")
+        raise NotAScanError(f"{path} is a 2D image. Give the whole 3D scan.")
     if any(n > 1 for n in shape[4:]):
-        raise InputError(f"{path} has several values for each voxel. Give a greyscale scan.")
+        raise NotAScanError(f"{path} has several values for each voxel. Give a greyscale scan.")
     check_voxels(shape[:3], str(path))
 
 
@@ -79,20 +91,25 @@ def _read_nifti(path: Path, phase: int | None) -> Volume:
     import nibabel
     from isal import igzip
 
-    opener: Any = igzip.open if path.suffix.lower() == ".gz" else open
+    is_packed = path.suffix.lower() == ".gz"
+    opener: Any = igzip.open if is_packed else open
     file: IO[bytes]
     with opener(path, "rb") as file:
-        is_second_version = nibabel.Nifti2Header.may_contain_header(file.read(540))
-        file.seek(0)
-        image = (nibabel.Nifti2Image if is_second_version else nibabel.Nifti1Image).from_stream(
-            file
-        )
+        start = file.read(540)
+        is_second_version = nibabel.Nifti2Header.may_contain_header(start)
+        kind = nibabel.Nifti2Image if is_second_version else nibabel.Nifti1Image
+        # Without the extensions, which nibabel would read whatever size they claim.
+        image = kind.from_bytes(start[: kind.header_class.sizeof_hdr] + bytes(4))
         _check_shape(image.shape, path)
         header = image.header
         proxy: Any = image.dataobj
         if header.get_data_dtype().kind not in "uif":
-            raise InputError(f"{path} holds colour or complex values. Give a greyscale scan.")
+            raise NotAScanError(f"{path} holds colour or complex values. Give a greyscale scan.")
         index = choose_phase((*image.shape, 1)[3], phase, str(path))
+        needed = proxy.offset + prod(map(int, image.shape)) * header.get_data_dtype().itemsize
+        check_unpacked(needed, str(path))
+        if needed > path.stat().st_size * (BEST_DEFLATE_RATIO if is_packed else 1):
+            raise EOFError("the voxels end early")
         stored = np.empty(image.shape[2::-1], header.get_data_dtype())
         file.seek(proxy.offset + index * stored.nbytes)
         for plane in stored:  # Plane by plane, so that no second copy is ever held.
@@ -116,6 +133,7 @@ def _read_nifti(path: Path, phase: int | None) -> Volume:
 def _read_with_itk(path: Path, phase: int | None) -> Volume:
     import SimpleITK
 
+    check_header(path)
     reader: Any = SimpleITK.ImageFileReader()
     reader.SetImageIO(_ITK_READERS[path.suffix.lower()])
     reader.SetFileName(str(path))
@@ -126,6 +144,8 @@ def _read_with_itk(path: Path, phase: int | None) -> Volume:
     phases = components * (*size, 1)[3]
     index = choose_phase(phases, phase, str(path))
     check_voxels((*size[:3], phases), str(path))
+    voxel = SimpleITK.Image([1, 1], reader.GetPixelID())
+    check_data(path, prod(size) * components * voxel.GetSizeOfPixelComponent())
     image = reader.Execute()
     view = SimpleITK.GetArrayViewFromImage(image)
     array = np.array(view[..., index] if components > 1 else view.reshape(-1, *size[2::-1])[index])

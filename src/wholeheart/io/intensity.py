@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wholeheart.errors import InputError
+from wholeheart.errors import InputError, NotAScanError
 
 AIR_HU = -1024
 MODALITIES = ("CT", "MR")
@@ -20,7 +20,7 @@ def to_hounsfield(array: np.ndarray, name: str) -> np.ndarray:
     """Int16 Hounsfield units from a CT stored as HU or HU + 1024. It may reuse `array`."""
     offset = _stored_offset(array)
     if offset is None:
-        raise InputError(
+        raise NotAScanError(
             f"{name} is not in Hounsfield units: it shows neither air nor fat where CT has them. "
             "It may be MRI or a windowed picture, and the model is for CT. Give the original CT, "
             "or for MRI a --model that was trained on MRI."
@@ -35,13 +35,13 @@ def to_mr_scale(array: np.ndarray, name: str) -> np.ndarray:
     """MRI as int16, with the darkest tissue at -200 and bright blood near 500, as on contrast CT.
 
     >>> to_mr_scale(np.arange(1000.0).reshape(10, 10, 10), "ramp").flat[[0, 500, 999]]
-    array([-200,  149,  503], dtype=int16)
+    array([-200,  154,  514], dtype=int16)
     """
     sample = _sample(array)
     sample = sample[np.isfinite(sample)].astype(float)
     # Padding and masked air all hold the lowest value, and their share says nothing of tissue.
     tissue = sample[sample > sample.min(initial=np.inf)]
-    dark, bright = np.percentile(tissue, (0.5, 99.5)) if tissue.size else (0, 0)
+    dark, bright = np.percentile(tissue, (0.5, 98)) if tissue.size else (0, 0)
     if not dark < bright:
         raise InputError(f"{name} is blank or a mask. Give the scan itself.")
     gain = np.float32((_MR_BRIGHT - _MR_DARKEST) / (bright - dark))

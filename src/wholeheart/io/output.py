@@ -63,9 +63,10 @@ def output_folder(
             folder.absolute().parent.mkdir(parents=True, exist_ok=True)
             staging.rename(folder)
             return
-        for name in set(owns) - set(fresh):
+        # In this order, a kill leaves files missing, and none that seems to have been edited.
+        for name in {*owns, *fresh}:
             (folder / name).unlink(missing_ok=True)
-        for name in (*fresh, _RECORD):
+        for name in (_RECORD, *fresh):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(folder / name)
 
@@ -85,7 +86,7 @@ def output_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
 
 
 def write_json(content: object, path: Path) -> None:
-    path.write_text(json.dumps(content, indent=2) + "\n")
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from wholeheart.io.intensity import to_hounsfield, to_mr_scale
 from wholeheart.volume import Grid, Volume
 
 if TYPE_CHECKING:
+    from wholeheart.io.dicom_headers import DicomFile
     from wholeheart.io.dicom_series import DicomSeries
 
 GEOMETRY_ADVICE = "Give the true geometry with --spacing X,Y,Z and --orientation."
@@ -38,11 +39,12 @@ def read_scan(
     spacing: Sequence[float] | None = None,
     orientation: str | None = None,
     modality: str = "CT",
+    known: "list[DicomFile] | None" = None,
 ) -> Scan:
     """Read a DICOM folder, zip or multi-frame file, or a NIfTI, NRRD or MetaImage file.
 
     `spacing` (millimetres) and `orientation` (where each axis points) replace the header's, and
-    list the file's axes fastest first.
+    list the file's axes fastest first. `known` DICOM files spare a search of `path`.
 
     >>> read_scan("ct.nii", spacing=(0.3, 0.3, 0.5), orientation="LPI")  # doctest: +SKIP
     """
@@ -53,7 +55,7 @@ def read_scan(
     if path.is_file() and is_image_file(path):
         if series is not None:
             raise InputError(f"{path} is not DICOM, so it has no series. Leave --series out.")
-        volume = read_image_file(path, phase)
+        volume = read_image_file(path, phase, any_geometry=True)
     else:
         from wholeheart.io.dicom_series import read_series
 
@@ -61,7 +63,7 @@ def read_scan(
             raise InputError(
                 "DICOM states its own geometry. Leave --spacing and --orientation out."
             )
-        dicom = read_series(path, series, phase)
+        dicom = read_series(path, series, phase, known=known)
         volume = dicom.volume
     if spacing is not None and orientation is None and has_blank_geometry(volume.grid):
         # A wrong guess would mirror the heart, which passes for situs inversus.
@@ -70,8 +72,10 @@ def read_scan(
             "Give --orientation as well, such as LPS."
         )
     grid = corrected_grid(volume.grid, spacing, orientation)
-    if not np.isfinite(grid.affine).all() or not 0 < grid.voxel_ml < np.inf:
-        raise InputError(f"The header of {path} gives its voxels no size. {GEOMETRY_ADVICE}")
+    if not grid.is_possible:
+        raise InputError(
+            f"The header of {path} gives its voxels no size or place that can be. {GEOMETRY_ADVICE}"
+        )
     rescale = to_hounsfield if modality == "CT" else to_mr_scale
     volume = Volume(rescale(volume.array, str(path)), grid)
     return Scan(volume, path, dicom, dicom.review if dicom else [], modality)

@@ -1,9 +1,13 @@
 """CSV files that spreadsheets open as they are meant."""
 
 import csv
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+# Where semicolons or tabs part the cells, a spreadsheet starts a new one inside our quotes too.
+_FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@])|^(?=\s+[=+\-@])')
 
 
 def write_csv(rows: Iterable[Iterable[Any]], path: Path) -> None:
@@ -13,5 +17,4 @@ def write_csv(rows: Iterable[Iterable[Any]], path: Path) -> None:
 
 
 def _as_text(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
+    return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell

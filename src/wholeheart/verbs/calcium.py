@@ -92,6 +92,13 @@ def calcium(
         folder = read_result_folder(Path(result), scan)
         heart, labels = folder.heart, folder.labels
     progress("Scoring calcium")
+    return score_calcium(scan, heart, labels, gated=gated)
+
+
+def score_calcium(
+    scan: Scan, heart: Volume, labels: Volume, *, gated: bool = False
+) -> CalciumResult:
+    """`calcium` for outlines that are at hand, on the scan's grid."""
     findings = find_lesions(scan.volume, heart, labels)
     doubts = _departures(scan, heart, findings, gated)
     review = [f"The scores are an estimate, since {doubt}." for doubt in doubts] + scan.review

@@ -1,9 +1,9 @@
 """Dose statistics for the structures of an RTSTRUCT, a SEG or a result folder."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from wholeheart.analysis.dose.courses import Course, arrange, with_fractions
 from wholeheart.analysis.dose.histogram import Dvh
@@ -17,13 +17,22 @@ from wholeheart.io.dose_metrics import Metric
 from wholeheart.io.outlines import Outline, StructureSet
 from wholeheart.io.output import output_file, output_folder, write_json
 from wholeheart.io.protocols import Protocol, read_protocol
+from wholeheart.io.regions import Region
 from wholeheart.io.result_folder import is_result_folder, read_result_folder
-from wholeheart.io.rtdose import DoseFile, read_doses
+from wholeheart.io.rtdose import DoseFile, Plans, read_doses
 from wholeheart.io.spreadsheets import write_csv
 from wholeheart.io.structure_files import read_structures
 from wholeheart.structures import HEART, ORGANS
 
 Paths = str | Path | Sequence[str | Path]
+
+
+class DoseOptions(NamedTuple):
+    rules: Protocol
+    metrics: Sequence[Metric]
+    alpha_beta: float | None
+    fractions: Sequence[int]
+    assume_same_frame: bool
 
 
 @dataclass(frozen=True)
@@ -85,13 +94,26 @@ def dose(
     """
     source, dose_paths, plan_paths = Path(structures), _paths(dose), _paths(plan)
     fractions = [fractions] if isinstance(fractions, int) else fractions
-    _check_options(dose_paths, alpha_beta, fractions)
+    if not dose_paths:
+        raise InputError("There is no dose to measure. Give an RTDOSE file with --dose.")
+    check_eqd2(alpha_beta, fractions)
     rules = Protocol([], []) if protocol is None else read_protocol(protocol)
-    wanted = [*map(Metric.parse, (*USUAL_METRICS, *metrics)), *(r.metric for r in rules.limits)]
-
+    extra = list(map(Metric.parse, metrics))
     drawn, review = _read_structures(source)
     files, plans = read_doses(dose_paths, plan_paths)
-    review += _check_frames(source, drawn, files, assume_same_frame)
+    options = DoseOptions(rules, extra, alpha_beta, fractions, assume_same_frame)
+    found = measure_dose(source, drawn, files, plans, options)
+    inputs = [source, source / "result.json", *dose_paths, *plan_paths, *_paths(protocol or ())]
+    return replace(found, review=review + found.review, inputs=inputs)
+
+
+def measure_dose(
+    source: Path, drawn: StructureSet, files: list[DoseFile], plans: Plans, options: DoseOptions
+) -> DoseResult:
+    """`dose` for structures and doses that are at hand. Messages name the first as `source`."""
+    rules, metrics, alpha_beta, fractions, assume_same_frame = options
+    wanted = [*map(Metric.parse, USUAL_METRICS), *metrics, *(r.metric for r in rules.limits)]
+    review = _check_frames(source, drawn, files, assume_same_frame)
     courses, doubts = arrange(files, plans)
     if alpha_beta:
         courses = with_fractions(courses, fractions)
@@ -107,17 +129,21 @@ def dose(
         fractions=[course.fractions for course in courses],
         alpha_beta=alpha_beta,
         review=review,
-        inputs=[source, source / "result.json", *dose_paths, *plan_paths, *_paths(protocol or ())],
+        inputs=[],
     )
+
+
+def structure_set(regions: list[Region], frame_of_reference: str | None) -> StructureSet:
+    outlines = {r.organ.name: Outline.from_mask(r.mask.aligned(), r.cut_off) for r in regions}
+    absent = {organ.name: "it was not found" for organ in ORGANS if organ.name not in outlines}
+    return StructureSet(outlines, absent, frame_of_reference)
 
 
 def _paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
 
 
-def _check_options(doses: list[Path], alpha_beta: float | None, fractions: Sequence[int]) -> None:
-    if not doses:
-        raise InputError("There is no dose to measure. Give an RTDOSE file with --dose.")
+def check_eqd2(alpha_beta: float | None, fractions: Sequence[int] = ()) -> None:
     if alpha_beta is not None and not 0 < alpha_beta <= 100:
         raise InputError(f"--alpha-beta is in Gy, above 0 and at most 100, not {alpha_beta:g}.")
     if fractions and alpha_beta is None:
@@ -129,9 +155,7 @@ def _read_structures(path: Path) -> tuple[StructureSet, list[str]]:
         return read_structures(path), []
     folder = read_result_folder(path)
     regions, review = regions_of(folder)
-    outlines = {r.organ.name: Outline.from_mask(r.mask.aligned(), r.cut_off) for r in regions}
-    absent = {organ.name: "it was not found" for organ in ORGANS if organ.name not in outlines}
-    return StructureSet(outlines, absent, folder.frame_of_reference), review
+    return structure_set(regions, folder.frame_of_reference), review
 
 
 def _check_frames(

@@ -59,15 +59,17 @@ class Result:
             **({"anatomy": self.anatomy.to_dict()} if self.anatomy else {}),
         }
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+    def save(self, folder: str | Path, *, overwrite: bool = False, **sections: Any) -> Path:
         """Write every file or none. Files that a person has edited need `overwrite`.
+
+        `sections` are `dose` and `calcium` for the report, as `render_report` takes them.
 
         >>> segment("scan/").save("out/")  # doctest: +SKIP
         """
         folder = Path(folder)
         with output_folder(folder, [self.scan.path], overwrite=overwrite, owns=FILES) as staging:
             together(
-                partial(self._write_report, staging / "report.html"),
+                partial(self._write_report, staging / "report.html", **sections),
                 partial(self._write_dicom, staging),
                 partial(write_nifti, self.labels, staging / "labels.nii.gz"),
                 partial(write_nifti, self.chambers, staging / "chambers.nii.gz"),
@@ -83,8 +85,8 @@ class Result:
             regions = find_regions(self.heart, self.chambers, self.labels)
             write_dicom_files(regions, self.scan.dicom, folder)
 
-    def _write_report(self, path: Path) -> None:
+    def _write_report(self, path: Path, **sections: Any) -> None:
         from wholeheart.reporting.page import render_report
 
-        page = render_report(self.scan, self.labels, self.heart, self.to_dict())
+        page = render_report(self.scan, self.labels, self.heart, self.to_dict(), **sections)
         path.write_text(page, encoding="utf-8")

@@ -13,6 +13,10 @@ from wholeheart.io.rtdose import DoseFile, FractionGroup, Plans
 # How much of a treatment a file stands for. Any other kind is a piece of a single session.
 _BREADTH = {"MULTI_PLAN": 4, "PLAN": 3, "FRACTION": 2, "BEAM": 1, "BRACHY": 1}
 _WHOLE_PLAN, _WHOLE_GROUP, _BEAMS = 3, 2, 1
+UNCHECKED_SUM = (
+    "The dose is a sum of beams or fraction groups that could not be compared with an RTPLAN: "
+    "check that none is missing."
+)
 
 
 @dataclass(frozen=True)
@@ -60,10 +64,7 @@ def arrange(doses: list[DoseFile], plans: Plans) -> tuple[list[Course], list[str
     parts = [dose for dose in kept if _breadth(dose) < _WHOLE_PLAN]
     checked = [_check_complete(dose, parts, plans) for dose in parts]
     if not all(checked):
-        review.append(
-            "The dose is a sum of beams or fraction groups that could not be compared with an "
-            "RTPLAN: check that none is missing."
-        )
+        review.append(UNCHECKED_SUM)
     return courses, review
 
 
