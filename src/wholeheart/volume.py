@@ -16,6 +16,7 @@ Box = tuple[slice, ...]
 
 # Array axes that run to the head, the back and the left: how slices are usually shown.
 UPRIGHT_AXES = np.eye(3)[:, ::-1]
+_FINEST_MM, _LONGEST_MM, _FARTHEST_MM = 1e-3, 1e4, 1e6
 _UNIT_CUBE = np.array(list(product((0, 1), repeat=3)))
 
 
@@ -63,6 +64,16 @@ class Grid:
     def voxel_ml(self) -> float:
         first, second, third = self.axes.T
         return abs(float(first @ np.cross(second, third))) / 1000
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether a scanner could have made it: a damaged header's numbers are seldom so mild."""
+        return bool(
+            abs(self.affine).max() < _FARTHEST_MM
+            and self.spacing.min() > _FINEST_MM
+            and (self.spacing * self.shape).max() < _LONGEST_MM
+            and 1000 * self.voxel_ml > 0.1 * self.spacing.prod()
+        )
 
     @property
     def corners(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
 import warnings
@@ -27,6 +28,7 @@ for module in iter_modules(commands.__path__):
 def main() -> None:
     _tune_process()
     warnings.filterwarnings("ignore", module="pydicom")  # On harmless quirks of real files.
+    logging.getLogger("nibabel.global").disabled = True
     try:
         app(prog_name="wholeheart")
     except WholeheartError as error:

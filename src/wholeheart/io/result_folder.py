@@ -1,13 +1,13 @@
 """Read back a folder written by `segment`, with whatever a person corrected in it."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from wholeheart.errors import InputError, blaming
+from wholeheart.errors import InputError
 from wholeheart.io.image_files import read_image_file
+from wholeheart.io.json_files import read_json
 from wholeheart.io.label_maps import label_map_path, read_label_map
 from wholeheart.io.output import was_edited
 from wholeheart.io.regions import frame_of_reference
@@ -37,8 +37,7 @@ def read_result_folder(folder: Path, scan: Scan | None = None) -> ResultFolder:
     for name in ("result.json", *MAPS):
         if not (folder / name).is_file():
             raise InputError(f"{folder} has no {name}. Give a whole folder written by `segment`.")
-    with blaming(str(folder / "result.json")):
-        frame = json.loads((folder / "result.json").read_bytes()).get("frame_of_reference_uid")
+    frame = str(read_json(folder / "result.json").get("frame_of_reference_uid") or "") or None
     if frame and scan and frame_of_reference(scan) not in (frame, None):
         raise InputError(
             f"{folder} was made from a scan in another frame of reference than {scan.path}. "

@@ -88,9 +88,9 @@ def _dose_file(name: str, dataset: Dataset) -> DoseFile:
     return DoseFile(
         name=name,
         gray=_gray(name, dataset),
-        frame_of_reference=dataset.get("FrameOfReferenceUID") or None,
+        frame_of_reference=str(dataset.get("FrameOfReferenceUID") or "") or None,
         is_physical=kind != "EFFECTIVE",
-        summation=dataset.get("DoseSummationType") or "PLAN",
+        summation=str(dataset.get("DoseSummationType") or "PLAN"),
         plans=frozenset(filter(None, (plan.get("ReferencedSOPInstanceUID") for plan in plans))),
         group=groups[0].get("ReferencedFractionGroupNumber") if groups else None,
         beams=frozenset().union(*map(_beams, groups)),
@@ -125,7 +125,7 @@ def _gray(name: str, dataset: Dataset) -> Volume:
 
     spacing = [heights[-1] / (count - 1), *map(float, dataset.PixelSpacing)]
     grid = Grid.from_axes(stored.shape, np.column_stack([across, down, along]) * spacing, origin)
-    if not np.isfinite(grid.affine).all() or not grid.voxel_ml > 0:
+    if not grid.is_possible:
         raise ValueError("its position, orientation or pixel spacing is impossible")
     return Volume(np.multiply(stored, scale, dtype=np.float32), grid)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wholeheart.errors import InputError
+from wholeheart.io.json_files import check_json_size
 from wholeheart.matching.graph import Graph
 from wholeheart.structures import ARTERIES, VEINS, Label
 
@@ -51,6 +52,7 @@ def read_entries(path: Path) -> list[Entry]:
     advice = "Give a file written by `wholeheart library`."
     if not path.is_file():
         raise InputError(f"{path} is not a file. {advice}")
+    check_json_size(path)
     try:
         content = json.loads(path.read_bytes())
         version = content["format"]

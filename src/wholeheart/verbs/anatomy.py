@@ -1,10 +1,10 @@
 """Segmental analysis of a label map."""
 
-import json
 from pathlib import Path
 
 from wholeheart.analysis.anatomy import Anatomy, read_anatomy
-from wholeheart.errors import InputError, blaming
+from wholeheart.errors import InputError
+from wholeheart.io.json_files import read_json
 from wholeheart.io.label_maps import label_map_path, read_label_map
 from wholeheart.io.output import output_file, write_json
 from wholeheart.io.scan import Scan, read_scan
@@ -50,8 +50,7 @@ def _had_contrast(record: Path | None) -> bool:
     """What `segment` recorded beside its label map. Other label maps are taken at their word."""
     if record is None or not record.is_file():
         return True
-    with blaming(str(record)):
-        return json.loads(record.read_bytes()).get("contrast") is not False
+    return read_json(record).get("contrast") is not False
 
 
 def _check_same_grid(labels: Volume, scan: Scan) -> None:

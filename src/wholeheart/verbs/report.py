@@ -1,6 +1,5 @@
 """The report again: from corrected labels, or with dose and calcium."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +9,7 @@ import wholeheart
 from wholeheart.analysis.quality import review
 from wholeheart.analysis.volumes import measure_structures
 from wholeheart.errors import InputError, blaming
+from wholeheart.io.json_files import read_json
 from wholeheart.io.output import output_file, was_edited
 from wholeheart.io.result_folder import MAPS, ResultFolder, read_result_folder
 from wholeheart.io.scan import Scan, read_scan
@@ -39,9 +39,8 @@ def report(
     maps = read_result_folder(folder, scan)
     if not maps.heart.array.any():
         raise InputError(f"{folder / 'heart.nii.gz'} is empty. Draw the heart, or segment again.")
-    with blaming(str(folder / "result.json")):
-        summary = json.loads((folder / "result.json").read_bytes())
-        summary = {"anatomy": None, "contrast": False} | summary
+    record = folder / "result.json"
+    summary = {"anatomy": None, "contrast": False} | read_json(record)
     if any(was_edited(folder, name) for name in MAPS):
         summary |= _measured_again(maps, scan, summary)
 
@@ -51,7 +50,8 @@ def report(
         sections["dose"] = given.to_dict() | {"svg": given.svg()}
     if calcium:
         sections["calcium"] = wholeheart.calcium(scan, result=folder).to_dict()
-    page = render_report(scan, maps.labels, maps.heart, summary, identify=identify, **sections)
+    with blaming(str(record)):  # Only filling in the page shows what an edit took out of it.
+        page = render_report(scan, maps.labels, maps.heart, summary, identify=identify, **sections)
     with output_file(output, [scan.path]) as staged:
         staged.write_text(page, encoding="utf-8")
     return output

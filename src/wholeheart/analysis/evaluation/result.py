@@ -1,6 +1,5 @@
 """A finished evaluation, and the files that it is saved as."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -11,7 +10,7 @@ from wholeheart.analysis.evaluation.plots import BOX_PLOTS, bland_altman_plot, b
 from wholeheart.analysis.evaluation.scores import Score
 from wholeheart.analysis.evaluation.statistics import compare, summarise
 from wholeheart.errors import InputError
-from wholeheart.io.output import check_output_folder, output_file, output_folder
+from wholeheart.io.output import check_output_folder, output_file, output_folder, write_json
 from wholeheart.io.spreadsheets import write_csv
 
 FORMAT = 1
@@ -64,7 +63,7 @@ class Evaluation:
             output_file(path, self.inputs) as file,
             output_folder(path.parent, self.inputs, overwrite=overwrite, owns=_beside(path)) as out,
         ):
-            file.write_text(json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+            write_json(self.to_dict(), file)
             write_csv(self._rows(), out / f"{path.stem}{_TABLE}")
             for ending, svg in self.plots().items():
                 (out / f"{path.stem}{ending}").write_text(svg, encoding="utf-8")
