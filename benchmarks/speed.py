@@ -1,6 +1,8 @@
-"""Time `wholeheart segment`, whole process, beside one tile of TotalSegmentator's network shape.
+"""Time every command as a whole process, and `segment` beside one tile of TotalSegmentator's shape.
 
 WHOLEHEART_DATA=... python benchmarks/speed.py
+
+It needs dcmtk, and 4 GB in the temporary folder.
 """
 
 import os
@@ -12,19 +14,24 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from speed_inputs import BREAST, CHILD, DATA, DCMTK, LUNG, make_inputs, split_labels
+
+import wholeheart
+from wholeheart.threads import single_threaded
+
 REPEATS = 3
-DATA = Path(os.environ["WHOLEHEART_DATA"])
-RUNS = [
-    ("planning/breast/dicom.zip", ""),
-    ("planning/breast/dicom.zip", "--precision f32"),
-    ("planning/lung1-002/dicom.zip", ""),
-    ("planning/lung1-005/ct.nii.gz", ""),
-    ("planning/lung1-008/ct.nii.gz", ""),
-    ("congenital/chd-1001.nii.gz", ""),
-    ("congenital/chd-1001.nii.gz", "--method graph"),
-    ("planning/breast/dicom.zip", "--method cascade"),
-    ("planning/lung1-002/dicom.zip", "--method cascade"),
+REAL = [BREAST, LUNG, *sorted(DATA.glob("planning/*/ct.nii.gz")), CHILD]
+OTHER_OPTIONS = [(BREAST, "--precision f32"), (CHILD, "--method graph"), (LUNG, "--method cascade")]
+MADE = [
+    *(f"512 x 512 x {count}{suffix}" for suffix in (".nii.gz", "") for count in (200, 2000)),
+    *("1024 x 1024 x 300", "infant", "uncompressed", *DCMTK, "JPEG 2000"),
 ]
+# The commands that suit each scan, and the plan that it was made from.
+FOLLOW_UPS = {
+    "infant": (None, "graph anatomy vessels mesh evaluate export report"),
+    "512 x 512 x 2000": (LUNG, "cascade anatomy mesh dose evaluate export report"),
+    "1024 x 1024 x 300": (BREAST, "vessels mesh dose calcium evaluate export report"),
+}
 
 
 def one_tile_seconds():
@@ -58,43 +65,93 @@ def one_tile_seconds():
 
 
 def run_command(*arguments):
-    """Wall seconds and peak gigabytes of one whole process."""
+    """Wall seconds, CPU seconds and peak gigabytes of one whole process."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "wholeheart", *map(str, arguments)]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         raise SystemExit(f"{' '.join(command)} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+    seconds = time.perf_counter() - started
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
 
 
-def python_seconds(path):
-    """One more scan in a process that holds the model, and the report with its imports."""
-    import wholeheart
+def follow_up(name, scan, result, plan, out):
+    """The arguments of a command that works on `scan`, or on its `result`."""
+    return {
+        "graph": ("segment", scan, "--method", "graph", "-o", out),
+        "cascade": ("segment", scan, "--method", "cascade", "-o", out),
+        "anatomy": ("anatomy", result, "--scan", scan, "-o", out / "anatomy.json"),
+        "vessels": (
+            "vessels",
+            result / "inner.nii.gz",
+            result / "pool.nii.gz",
+            "-o",
+            out / "v.nii.gz",
+        ),
+        "mesh": ("mesh", result, "-o", out),
+        "dose": ("dose", result, "--dose", plan, "-o", out / "dose.json"),
+        "calcium": ("calcium", scan, "--result", result, "-o", out),
+        "evaluate": ("evaluate", result, result, "-o", out / "scores.json"),
+        "export": ("export", result, "--scan", scan, "-o", out),
+        "report": ("report", result, "--scan", scan, "-o", out / "report.html"),
+    }[name]
 
-    model = wholeheart.Model.load()
-    wholeheart.segment(path, model=model)
-    started = time.perf_counter()
-    result = wholeheart.segment(path, model=model)
-    segmented = time.perf_counter()
-    from wholeheart.reporting.page import render_report
 
-    render_report(result.scan, result.labels, result.heart, result.to_dict())
-    return segmented - started, time.perf_counter() - segmented
+def python_calls(out):
+    """Each verb's second call in one process, on one thread, with its files written."""
+    with single_threaded():
+        model, breast, lung = wholeheart.Model.load(), out / "breast", out / "lung"
+        calls = {
+            "segment, breast": lambda: wholeheart.segment(BREAST, model=model).save(breast),
+            "segment, lung1-002": lambda: wholeheart.segment(LUNG, model=model).save(lung),
+            "anatomy": lambda: wholeheart.anatomy(lung, out / "anatomy.json", scan=LUNG),
+            "mesh": lambda: wholeheart.mesh(lung).save(out / "mesh"),
+            "dose": lambda: wholeheart.dose(breast, BREAST).save(out / "dose.json"),
+            "calcium": lambda: wholeheart.calcium(BREAST, result=breast).save(out / "calcium"),
+            "evaluate": lambda: wholeheart.evaluate(lung, lung).save(out / "scores.json"),
+            "export": lambda: wholeheart.export(lung, LUNG, out / "export"),
+            "report": lambda: wholeheart.report(lung, LUNG, out / "report.html"),
+        }
+        table("Python call", "CPU seconds")
+        for name, call in calls.items():
+            call()
+            started = time.process_time()
+            call()
+            row(name, time.process_time() - started)
 
 
-def write_large_scan(path):
-    """A real chest, interpolated to 512 x 512 x 2000."""
-    import numpy as np
+def table(*heads):
+    print(f"\n| {' | '.join(heads)} |\n|{'---|' * len(heads)}", flush=True)
 
-    import wholeheart
-    from wholeheart.io.image_files import write_nifti
-    from wholeheart.volume import Grid, Volume, interpolate_slices
 
-    scan = wholeheart.read_scan(DATA / "chest" / "cmb-crc-msb-01068.nii.gz").volume
-    count = len(scan.array)
-    array = interpolate_slices(scan.array, np.arange(count), 2000)
-    axes = scan.grid.axes * ((count - 1) / 1999, 1, 1)
-    write_nifti(Volume(array, Grid.from_axes(array.shape, axes, scan.grid.affine[:3, 3])), path)
+def row(*cells):
+    texts = (f"{cell:.2f}" if isinstance(cell, float) else cell for cell in cells)
+    print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def time_real_scans(folder, baseline):
+    table("scan", "options", "seconds", "CPU seconds", "peak GB", "one tile ÷ seconds")
+    for scan, options in [*((scan, "") for scan in REAL), *OTHER_OPTIONS]:
+        arguments = ("segment", scan, "-o", folder / "real", *options.split())
+        runs = [run_command(*arguments) for _ in range(1 if options else REPEATS)]
+        figures = list(map(statistics.median, zip(*runs, strict=True)))
+        row(str(scan.relative_to(DATA)), options, *figures, baseline / figures[0])
+
+
+def time_made_scans(folder):
+    table("scan", "seconds", "CPU seconds", "peak GB")
+    for name in MADE:
+        row(name, *run_command("segment", folder / name, "-o", folder / "results" / name))
+
+
+def time_follow_ups(folder):
+    table("scan", "command", "seconds", "CPU seconds", "peak GB")
+    for name, (plan, commands) in FOLLOW_UPS.items():
+        result = folder / "results" / name
+        apart(split_labels, result)
+        for command in commands.split():
+            arguments = follow_up(command, folder / name, result, plan, folder / command)
+            row(name, command, *run_command(*arguments))
 
 
 def apart(function, *arguments):
@@ -105,28 +162,12 @@ def apart(function, *arguments):
 
 if __name__ == "__main__":
     baseline = apart(one_tile_seconds)
-    print(
-        f"One tile: {baseline:.1f} s. --help: {min(run_command('--help') for _ in 'abc')[0]:.2f} s"
-    )
-    print("| scan | options | seconds | one tile ÷ that | peak GB |\n|---|---|---|---|---|")
-    for scan, options in RUNS:
-        with tempfile.TemporaryDirectory() as out:
-            arguments = ("segment", DATA / scan, "-o", out, *options.split())
-            times, peaks = zip(*(run_command(*arguments) for _ in range(REPEATS)), strict=True)
-        seconds = statistics.median(times)
-        print(
-            f"| {scan} | {options} | {seconds:.1f} | {baseline / seconds:.1f} | {max(peaks):.2f} |"
-        )
-    with tempfile.TemporaryDirectory() as out:
-        apart(write_large_scan, large := Path(out, "large.nii.gz"))
-        print(
-            "| 512 x 512 x 2000 | | {:.1f} | | {:.2f} |".format(
-                *run_command("segment", large, "-o", out)
-            )
-        )
-    for scan in ("planning/breast/dicom.zip", "congenital/chd-1001.nii.gz"):
-        print(
-            "{}: {:.1f} s from Python, {:.2f} s for the report".format(
-                scan, *apart(python_seconds, DATA / scan)
-            )
-        )
+    help_seconds = min(run_command("--help") for _ in range(REPEATS))[0]
+    print(f"One tile: {baseline:.1f} s. --help: {help_seconds:.2f} s")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        time_real_scans(folder, baseline)
+        apart(make_inputs, folder)
+        time_made_scans(folder)
+        time_follow_ups(folder)
+        apart(python_calls, folder)
