@@ -1,0 +1,1 @@
+"""A DICOM node: CT comes in, and contours go out."""

@@ -1,0 +1,115 @@
+"""The node's port: a thread for each connection, from its handshake to its end."""
+
+import socket
+import ssl
+from socketserver import BaseServer
+from threading import Lock, Thread
+from typing import Any, cast
+
+from pynetdicom import AE, build_context, evt
+from pynetdicom.events import Event
+from pynetdicom.sop_class import Verification
+from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
+
+from wholeheart.errors import InputError
+from wholeheart.node.log import log
+from wholeheart.node.receiver import Receiver
+from wholeheart.node.settings import Address
+from wholeheart.node.sockets import IDLE_SECONDS, MAX_PDU_BYTES, Intake, cut, tune
+from wholeheart.node.spool import Spool
+
+MAX_ASSOCIATIONS = 16
+_HANDSHAKE_SECONDS = 10
+
+
+class Listener(ThreadedAssociationServer):
+    """Takes connections from its making until `shutdown`."""
+
+    request_queue_size = 4 * MAX_ASSOCIATIONS
+
+    def __init__(self, address: Address, tls: ssl.SSLContext | None, spool: Spool) -> None:
+        self.address, self.tls, self.spool = address, tls, spool
+        self.connections: set[socket.socket] = set()
+        self.guard = Lock()
+        self.is_closing = False
+        entity = AE(address.title)
+        entity.maximum_associations = MAX_ASSOCIATIONS
+        entity.maximum_pdu_size = MAX_PDU_BYTES
+        entity.network_timeout = IDLE_SECONDS
+        entity.acse_timeout = _HANDSHAKE_SECONDS
+        place, contexts = (address.host, address.port), [build_context(Verification)]
+        try:
+            super().__init__(entity, place, address.title, contexts, request_handler=_Connection)
+        except (OSError, UnicodeError) as error:
+            raise InputError(
+                f"The node cannot listen on {address.host} port {address.port} ({error}). "
+                "Choose another --port, or a --host that is one of this computer's addresses."
+            ) from None
+        # pynetdicom's own handlers describe every PDU, even when nobody reads its log.
+        for event in (evt.EVT_DIMSE_RECV, evt.EVT_DIMSE_SENT, evt.EVT_PDU_RECV, evt.EVT_PDU_SENT):
+            self._handlers.pop(event, None)
+        Thread(target=self.serve_forever, name="wholeheart listener", daemon=True).start()
+
+    def shutdown(self) -> None:
+        cut(cast(socket.socket, self.socket))
+        BaseServer.shutdown(self)
+        with self.guard:
+            self.is_closing = True
+            for connection in self.connections:
+                cut(connection)
+        self.server_close()  # Waits for the connections' threads.
+
+
+class _Connection(RequestHandler):
+    server: Listener
+    request: Any
+
+    def setup(self) -> None:
+        tune(self.request)
+        if self.server.tls:
+            # pynetdicom would shake hands while accepting, where one silent caller blocks all.
+            self.request = self.server.tls.wrap_socket(
+                self.request, server_side=True, do_handshake_on_connect=False
+            )
+        with self.server.guard:
+            self.server.connections.add(self.request)
+            if self.server.is_closing:
+                cut(self.request)
+
+    def handle(self) -> None:
+        if not self._has_spoken():
+            return
+        association = self._create_association()
+        intake = Intake(self.request)
+        association.dul.socket.recv = intake.recv  # type: ignore[method-assign, union-attr]
+        receiver = Receiver(association, intake, self.server.address, self.server.spool)
+        association.bind(evt.EVT_CONN_CLOSE, _stop_waiting)
+        association.start()
+        association.join()
+        receiver.close()
+
+    def finish(self) -> None:
+        with self.server.guard:
+            self.server.connections.discard(self.request)
+        self.request.close()
+
+    def _has_spoken(self) -> bool:
+        """A port monitor's silent connections must not use up the places for senders."""
+        self.request.settimeout(_HANDSHAKE_SECONDS)
+        try:
+            if self.server.tls:
+                self.request.do_handshake()
+            elif not self.request.recv(1, socket.MSG_PEEK):
+                return False
+        except OSError as error:
+            if isinstance(error, ssl.SSLError):
+                log.warning("Refused %s: TLS failed (%s).", self.client_address[0], error.reason)
+            return False
+        self.request.settimeout(IDLE_SECONDS)
+        return True
+
+
+def _stop_waiting(event: Event) -> None:
+    """pynetdicom would keep a sender's place, waiting for a request on a closed connection."""
+    if event.assoc.requestor.primitive is None:
+        event.assoc.dul.to_user_queue.put(None)  # type: ignore[arg-type]

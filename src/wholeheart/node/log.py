@@ -1,0 +1,27 @@
+"""The node's log, which holds nothing that a sender could forge or that names a patient."""
+
+import logging
+import re
+import traceback
+from pathlib import Path
+
+log = logging.getLogger("wholeheart.node")
+log.addHandler(logging.NullHandler())
+
+
+def without_quotations(refusal: str, images: Path) -> str:
+    """A reader's refusal, less the brackets and quotes in which it may repeat a header.
+
+    >>> without_quotations("/s/1.dcm is damaged (no number: 'Doe^J'). Copy it.", Path("/s"))
+    'images/1.dcm is damaged. Copy it.'
+    """
+    text = re.sub(r"""(?s) ?\(.*\)| ['"].*['"]""", "", refusal.replace(str(images), "images"))
+    return ascii(text.partition("\n")[0])[1:-1]
+
+
+def describe(error: Exception) -> str:
+    """What went wrong and where, without the message, which may repeat a header."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {Path(place.filename).name}, line {place.lineno}"
