@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -33,6 +33,19 @@ Spacing = Annotated[
 Orientation = Annotated[
     str | None,
     typer.Option(metavar="LPS", help="Where the file's axes point, if the header is wrong."),
+]
+Method = Annotated[
+    Literal["fused", "graph", "cascade", "segcnn"] | None,
+    typer.Option(help="The model's, or else fused. graph and cascade are the two papers'."),
+]
+ModelFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A model folder, instead of the shipped one.")
+]
+DeviceName = Annotated[
+    Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it works.")
+]
+PrecisionName = Annotated[
+    Literal["auto", "f32"], typer.Option(help="auto takes 16 bits where the CPU has them.")
 ]
 LabelScheme = Annotated[
     str, typer.Option("--labels", metavar="SCHEME", help="The label map's numbering, as hvsmr.")

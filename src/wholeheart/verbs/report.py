@@ -36,13 +36,8 @@ def report(
     if protocol is not None and not dose:
         raise InputError("--protocol checks a dose. Give the dose with --dose.")
     scan = scan if isinstance(scan, Scan) else read_scan(scan)
-    maps = read_result_folder(folder, scan)
-    if not maps.heart.array.any():
-        raise InputError(f"{folder / 'heart.nii.gz'} is empty. Draw the heart, or segment again.")
+    maps, summary = read_as_it_is(folder, scan)
     record = folder / "result.json"
-    summary = {"anatomy": None, "contrast": False} | read_json(record)
-    if any(was_edited(folder, name) for name in MAPS):
-        summary |= _measured_again(maps, scan, summary)
 
     sections: dict[str, Any] = {}
     if dose:
@@ -57,10 +52,21 @@ def report(
     return output
 
 
+def read_as_it_is(folder: Path, scan: Scan) -> tuple[ResultFolder, dict[str, Any]]:
+    """A folder's maps and `result.json`, whose figures follow any corrections to the maps."""
+    maps = read_result_folder(folder, scan)
+    if not maps.heart.array.any():
+        raise InputError(f"{folder / 'heart.nii.gz'} is empty. Draw the heart, or segment again.")
+    summary = {"anatomy": None, "contrast": False} | read_json(folder / "result.json")
+    if any(was_edited(folder, name) for name in MAPS):
+        summary |= _measured_again(maps, scan, summary)
+    return maps, summary
+
+
 def _measured_again(maps: ResultFolder, scan: Scan, summary: dict[str, Any]) -> dict[str, Any]:
     sizes = measure_structures(maps.labels, maps.heart)
     doubts = review(sizes, {}, scan.volume.grid, has_contrast=summary["contrast"])
-    edited = "The label maps may have been edited, and this page shows them as they are now."
+    edited = "The label maps may have been edited, and are shown as they are now."
     again = {
         "structures": {name: asdict(size) for name, size in sizes.items()},
         "review": [edited, *scan.review, *doubts],

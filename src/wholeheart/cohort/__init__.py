@@ -1,0 +1,1 @@
+"""Many scans at once: finding them, pairing their doses, working on a cluster, and the table."""

@@ -1,0 +1,131 @@
+"""The cases of a batch: a name, a scan and a dose each, from an export or from a list."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from wholeheart.cohort.files import digest, relative
+from wholeheart.cohort.headers import Facts
+from wholeheart.cohort.ledger import Ledger
+from wholeheart.cohort.lists import Entry
+from wholeheart.cohort.pairing import NAME_THE_DOSE, Pairing, pair_doses
+from wholeheart.cohort.survey import Source, Survey, survey
+from wholeheart.errors import InputError
+
+Skipped = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Case:
+    """`listed` says where a list names it. What is only found may turn out to be no scan."""
+
+    source: Source
+    name: str = ""
+    pairing: Pairing = field(default_factory=Pairing)
+    phase: int | None = None
+    spacing: Sequence[float] | None = None
+    orientation: str | None = None
+    listed: str = ""
+
+    def fingerprint(self, base: Path) -> str:
+        """It changes with the inputs, and not when the whole export is moved."""
+        dose = self.pairing
+        files = [*dose.treatments, dose.plans]
+        return digest(
+            [relative(self.source.path, base), self.source.stamp, bool(self.listed)],
+            [self.phase, self.spacing, self.orientation],
+            [dose.how, relative(dose.note, base), dose.fractions],
+            [[(relative(file.name, base), file.stamp) for file in own] for own in files],
+        )
+
+    def phases(self, count: int) -> list["Case"]:
+        pairing = self.pairing
+        if pairing.how in ("plan", "frame"):
+            why = f"The series has {count} phases, and nothing says which one the dose is for."
+            pairing = Pairing("refused", f"{why} {NAME_THE_DOSE}")
+        return [
+            replace(self, name=f"{self.name}-phase{phase}", phase=phase, pairing=pairing)
+            for phase in range(1, count + 1)
+        ]
+
+
+def cases_in(root: Path, ledger: Ledger, base: Path) -> tuple[list[Case], list[Skipped]]:
+    """Every scan under `root`, and what else is there."""
+    found = survey(root, ledger)
+    pairings, unpaired = pair_doses(found)
+    cases = [Case(scan, pairing=pairings.get(scan, Pairing())) for scan in found.scans]
+    return _named(cases, base), found.skipped + unpaired
+
+
+def cases_listed(entries: list[Entry], ledger: Ledger, base: Path) -> list[Case]:
+    """A case for each row. A row whose scan cannot be found is a case that has failed."""
+    look = cache(lambda root: survey(root, ledger))
+    pairings = cache(lambda root: pair_doses(look(root))[0])
+    cases = []
+    for entry in entries:
+        scan = _chosen_scan(entry, look(entry.scan))
+        pairing = _chosen_dose(entry, look) or pairings(entry.scan).get(scan, Pairing())
+        if pairing.treatments:
+            plans = [f for p in entry.plans for f, o in look(p).radiotherapy if o.kind == "plan"]
+            pairing = replace(pairing, plans=pairing.plans + plans, fractions=entry.fractions)
+        geometry = entry.spacing, entry.orientation
+        cases.append(Case(scan, entry.name, pairing, entry.phase, *geometry, listed=entry.place))
+    return _named(cases, base)
+
+
+def _chosen_scan(entry: Entry, found: Survey) -> Source:
+    scans = [scan for scan in found.scans if entry.series in ("", scan.facts.series)]
+    # As for `segment`, a folder stands for its DICOM series, whatever lies beside it.
+    scans = [scan for scan in scans if scan.key] or scans
+    if len(scans) == 1:
+        return scans[0]
+    if not entry.scan.exists():
+        return found.scans[0]
+    if scans:
+        names = ", ".join(scan.facts.series or scan.path for scan in scans[:10])
+        problem = f"holds {len(scans)} scans. Give one's path, or its UID under series: {names}"
+    else:
+        what = f"series {entry.series}" if entry.series else "scan"
+        problem = f"holds no CT {what}. Check the row."
+    facts = Facts("damaged", series=entry.series)
+    return Source(entry.scan, str(entry.scan), facts, problem=f"{entry.scan} {problem}")
+
+
+def _chosen_dose(entry: Entry, look: Callable[[Path], Survey]) -> Pairing | None:
+    treatments = []
+    for path in entry.doses:
+        if damaged := [scan.problem for scan in look(path).scans if scan.facts.kind == "damaged"]:
+            return Pairing("refused", damaged[0])
+        treatments.append([file for file, own in look(path).radiotherapy if own.kind == "dose"])
+        if not treatments[-1]:
+            return Pairing("refused", f"{path} holds no RTDOSE with a dose grid. Check the row.")
+    near = [found for path in (*entry.doses, entry.scan) for found in look(path).radiotherapy]
+    chosen = {file for files in treatments for file in files}
+    wanted = {uid for file, own in near if file in chosen for uid in own.refers}
+    plans = {file for file, own in near if own.kind == "plan" and own.uid in wanted}
+    return Pairing("list", "", treatments, sorted(plans)) if treatments else None
+
+
+def _named(cases: list[Case], base: Path) -> list[Case]:
+    """A series is named by its UID, so it keeps its name when it moves, and a file by its path."""
+    places = defaultdict(set)
+    for case in cases:
+        places[case.source.facts.series].add((case.source.path, case.source.facts.patient))
+    named: dict[str, Case] = {}
+    for case in cases:
+        if not case.name:
+            facts = case.source.facts
+            where = [relative(case.source.path, base), facts.patient]
+            is_enough = facts.series and len(places[facts.series]) == 1
+            name = "ct-" + digest(facts.series, *where * (not is_enough))
+            case = replace(case, name=name + f"-phase{case.phase}" * bool(case.phase))
+        # Some disks do not tell upper from lower case.
+        first = named.setdefault(case.name.casefold(), case)
+        if first is not case and first.fingerprint(base) != case.fingerprint(base):
+            raise InputError(
+                f"{case.listed or case.source.path} and {first.listed or first.source.path} would "
+                f"share the folder {case.name}. Give each a name of its own, in the column name."
+            )
+    return list(named.values())

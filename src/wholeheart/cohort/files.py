@@ -1,0 +1,115 @@
+"""The files of an export, inside zips or not, and stamps that change when they do."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from wholeheart.verbs.calcium import FILES as CALCIUM_FILES
+from wholeheart.verbs.result import FILES as SEGMENT_FILES
+
+CASE_FILES = (
+    *SEGMENT_FILES,
+    *CALCIUM_FILES,
+    *("dose.json", "dose.csv", "dose-dvh.csv", "dose-dvh.svg"),
+)
+SPLIT_IMAGES = (".mhd", ".nhdr")  # Headers whose voxels lie in another file.
+_DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.+?)\s*$", re.MULTILINE)
+_HEADER_BYTES = 1 << 16
+
+
+class File(NamedTuple):
+    """A file or, with `member`, one inside it. `stamp` starts with its size."""
+
+    path: str
+    member: str = ""
+    stamp: str = "0"
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else self.path
+
+    @property
+    def place(self) -> str:
+        """The folder or zip that holds it."""
+        return self.path if self.member else os.path.dirname(self.path)  # noqa: PTH120
+
+    @property
+    def size(self) -> int:
+        return int(self.stamp.split()[0])
+
+
+def digest(*values: object) -> str:
+    """Short, and the same on every machine.
+
+    >>> digest("1.2.3")
+    '59930ba67ea2'
+    """
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:12]
+
+
+def stamp_of(path: str | Path) -> str:
+    """Size and time of change. A file that cannot be seen says why when it is read."""
+    try:
+        found = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return "0"
+    return f"{found.st_size} {found.st_mtime_ns}"
+
+
+def walk(root: Path) -> Iterator[File]:
+    """Every file under `root` but earlier results, and each folder that cannot be listed."""
+    if not root.is_dir():
+        yield _stamped(str(root))
+        return
+    closed: list[OSError] = []
+    seen = set()
+    for parent, folders, names in os.walk(root, onerror=closed.append, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".wholeheart-"))
+        ours = CASE_FILES if {"result.json", ".wholeheart.json"} & {*names} else ()
+        for name in sorted(names):
+            if name not in ours and not name.startswith("._"):  # macOS's side files.
+                yield _stamped(os.path.join(parent, name))  # noqa: PTH118
+    yield from (File(error.filename) for error in closed)
+
+
+@contextmanager
+def opening() -> Iterator[Callable[[File], Callable[[], IO[bytes]]]]:
+    """Yield a function from a file to its opener. Each zip is opened once for the whole block."""
+    from wholeheart.io.dicom_files import open_zip
+
+    with ExitStack() as stack:
+        archive = cache(lambda path: stack.enter_context(open_zip(Path(path)))[0])
+        yield (
+            lambda file: (
+                partial(archive(file.path).open, file.member)
+                if file.member
+                else partial(open, file.path, "rb")
+            )
+        )
+
+
+def relative(text: str, base: Path) -> str:
+    """`text` with each path in it counted from `base`, and fit to be written as UTF-8."""
+    if text == str(base):
+        return "."
+    prefix = re.escape(f"{base}{os.sep}")
+    return re.sub(rf"(?<![^\s(]){prefix}", "", text).encode(errors="backslashreplace").decode()
+
+
+def _stamped(path: str) -> File:
+    stamps = [stamp_of(path)]
+    if path.lower().endswith(SPLIT_IMAGES) and Path(path).is_file():
+        with suppress(OSError, ValueError), Path(path).open("rb") as file:
+            names = _DATA_FILE.findall(file.read(_HEADER_BYTES))
+            stamps += [stamp_of(Path(path).parent / os.fsdecode(name)) for name in names]
+    return File(path, "", " ".join(stamps))

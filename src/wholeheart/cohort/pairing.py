@@ -1,0 +1,123 @@
+"""Which doses belong to which scan: by dose, plan, structure set and series, or by frame."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from wholeheart.cohort.files import File
+from wholeheart.cohort.headers import Facts, Found
+from wholeheart.cohort.survey import Source, Survey
+
+NAME_THE_DOSE = "Name the scan and its dose in a CSV list."
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """`how` is plan, frame, list or refused, and empty for a scan without a dose.
+
+    Each of `treatments` has the dose files of what must prove to be one plan or sum of plans.
+    """
+
+    how: str = ""
+    note: str = ""
+    treatments: list[list[File]] = field(default_factory=list)
+    plans: list[File] = field(default_factory=list)
+    fractions: int | None = None
+
+
+def pair_doses(found: Survey) -> tuple[dict[Source, Pairing], list[tuple[str, str, str]]]:
+    """The pairing of each scan that a dose may belong to, and the doses that fit none."""
+    links = _Links(found)
+    doses: dict[Source, list[tuple[Found, str]]] = defaultdict(list)
+    refused, skipped = {}, []
+    for file, dose in found.radiotherapy:
+        if dose.kind != "dose":
+            continue
+        scans, how, why_not = links.scans_of(file, dose)
+        if not scans:
+            skipped.append((file.name, dose.series, why_not))
+        elif why_not:
+            refused |= dict.fromkeys(scans, Pairing("refused", f"{why_not} {NAME_THE_DOSE}"))
+        else:
+            doses[scans[0]].append(((file, dose), how))
+    return {scan: links.pairing(scan, own) for scan, own in doses.items()} | refused, skipped
+
+
+class _Links:
+    def __init__(self, found: Survey) -> None:
+        self._other_series = found.other_series
+        self._objects: dict[tuple[str, str], list[Found]] = defaultdict(list)
+        self._scans: dict[str, list[Source]] = defaultdict(list)
+        for file, facts in found.radiotherapy:
+            for key in filter(None, (facts.uid, facts.frame)):
+                self._objects[facts.kind, key].append((file, facts))
+        for scan in found.scans:
+            for key in {scan.facts.series, scan.facts.frame} - {""}:
+                self._scans[key].append(scan)
+
+    def scans_of(self, file: File, dose: Facts) -> tuple[list[Source], str, str]:
+        """The scans that a dose may be for, what shows it, and why that will not do."""
+        plans = [plan for _, plan in self._look_up("plan", dose.refers, dose)]
+        if not all(plan.is_treatment for plan in plans):
+            return [], "", "This is the dose of a rejected plan or of a check of the machine."
+        named = self._series_of([*dose.structure_sets, *(u for p in plans for u in p.refers)], dose)
+        linked = [scan for uid in sorted(named) for scan in self._scans[uid]]
+        candidates = linked or self._scans[dose.frame]
+        # Files anonymised at different times differ in their IDs, and a whole chain outweighs that.
+        scans = [scan for scan in candidates if _same_patient(scan.facts, dose)] or linked
+        if not candidates:
+            return [], "", "No CT scan here is in this dose's frame of reference."
+        if not scans:
+            return candidates, "", f"{file.name} has another patient ID than the scan."
+        if len(scans) > 1:
+            return scans, "", f"{file.name} fits {len(scans)} scans, and no plan says which."
+        if linked:
+            return scans, "plan", ""
+        # A structure set gives away a second scan in this frame, even one that was not exported.
+        drawn_on = {u for _, s in self._look_up("structures", [dose.frame], dose) for u in s.refers}
+        if named or drawn_on - self._other_series - {scans[0].facts.series}:
+            return scans, "", f"{file.name} may be for another series, which a structure set names."
+        return scans, "frame", ""
+
+    def pairing(self, scan: Source, doses: list[tuple[Found, str]]) -> Pairing:
+        wanted = {uid for (_, dose), _ in doses for uid in dose.refers}
+        plans = self._look_up("plan", wanted, scan.facts)
+        notes = [self._plans_without_dose(scan, wanted, {plan.uid for _, plan in plans})]
+        if not all(_same_patient(scan.facts, dose) for (_, dose), _ in doses):
+            notes.append("The dose's plan leads to this scan, but their patient IDs differ.")
+        return Pairing(
+            how="plan" if all(how == "plan" for _, how in doses) else "frame",
+            note=" ".join(filter(None, notes)),
+            treatments=[[file for (file, _), _ in doses]],
+            plans=[file for file, _ in plans],
+        )
+
+    def _plans_without_dose(self, scan: Source, wanted: set[str], present: set[str]) -> str:
+        others = {
+            plan.uid
+            for _, plan in self._look_up("plan", [scan.facts.frame], scan.facts)
+            if plan.is_treatment
+            and plan.uid not in wanted
+            and scan.facts.series in (self._series_of(plan.refers, plan) or {scan.facts.series})
+        }
+        # Where anonymising has broken the references, a dose's own plan looks like another.
+        if len(others) > (len(wanted - present) if wanted else 1):
+            return "Another plan for this scan has no dose here: check whether it was delivered."
+        return ""
+
+    def _series_of(self, structure_sets: Iterable[str], owner: Facts) -> set[str]:
+        return {
+            uid
+            for _, drawn in self._look_up("structures", structure_sets, owner)
+            if drawn.frame == owner.frame or not owner.frame
+            for uid in drawn.refers
+        }
+
+    def _look_up(self, kind: str, keys: Iterable[str], owner: Facts) -> list[Found]:
+        """Where several patients have a UID, as after poor anonymising, only the `owner`'s."""
+        found = [own for key in sorted(set(keys)) for own in self._objects[kind, key]]
+        return [(file, facts) for file, facts in found if _same_patient(facts, owner)] or found
+
+
+def _same_patient(first: Facts, second: Facts) -> bool:
+    return first.patient == second.patient or not first.patient or not second.patient
