@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,18 +72,30 @@ def find_cases(path: Path, *, chambers: bool = False) -> CaseFolder:
     return CaseFolder(path, cases, list(groups) == [()], unlabelled)
 
 
+def walk_files(root: Path, skipped: Collection[str]) -> Iterator[list[Path]]:
+    """The files of each folder under `root`, but for hidden ones and folders named in `skipped`."""
+    count = 0
+    for folder, folders, names in os.walk(root, onerror=_raise, followlinks=True):
+        count += 1 + len(names)
+        if count > MAX_FILES:
+            raise InputError(f"{root} holds over {MAX_FILES:,} files. Give only the cases' folder.")
+        here = Path(folder).resolve()
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name[0] != "."
+            and name not in skipped
+            and not here.is_relative_to((here / name).resolve())  # A link that leads back up.
+        )
+        yield [Path(folder, name) for name in sorted(names) if name[0] != "."]
+
+
 def _image_files(root: Path) -> list[Path]:
     found: list[Path] = []
-    for count, (folder, folders, names) in enumerate(
-        os.walk(root, onerror=_raise, followlinks=True)
-    ):
-        if count + len(found) > MAX_FILES:
-            raise InputError(f"{root} holds over {MAX_FILES:,} files. Give the label maps' folder.")
-        folders[:] = sorted(n for n in folders if n[0] != "." and n not in _NNUNET_SCANS)
-        files = [Path(folder, name) for name in sorted(names) if name[0] != "."]
-        files = list(filter(is_image_file, files))
+    for everything in walk_files(root, _NNUNET_SCANS):
+        files = list(filter(is_image_file, everything))
         # Beside a case's labels.nii.gz lie its other results, such as calcium.nii.gz.
-        if {"labels.nii.gz", "heart.nii.gz"} & set(names):
+        if {"labels.nii.gz", "heart.nii.gz"} & {file.name for file in files}:
             files = [f for f in files if not _own_key(f) or any(map(str.isdigit, _own_key(f)))]
         found += files
     return found

@@ -1,5 +1,7 @@
 """Stored values to Hounsfield units, and MRI to a scale like theirs."""
 
+from functools import partial
+
 import numpy as np
 
 from wholeheart.errors import InputError, NotAScanError
@@ -7,6 +9,22 @@ from wholeheart.errors import InputError, NotAScanError
 AIR_HU = -1024
 MODALITIES = ("CT", "MR")
 _MR_DARKEST, _MR_BRIGHT, _MR_BRIGHTEST = -200, 500, 1000
+
+
+def modality_named(name: str) -> str:
+    """
+    >>> modality_named("mri")
+    'MR'
+    """
+    modality = name.strip().upper().replace("MRI", "MR")
+    if modality not in MODALITIES:
+        raise InputError(f"There is no modality {name!r}. Choose CT or MR.")
+    return modality
+
+
+def modality_of(array: np.ndarray) -> str:
+    """CT for Hounsfield units, and MR for anything else."""
+    return "MR" if _stored_offset(array) is None else "CT"
 
 
 def to_int16(values: np.ndarray) -> np.ndarray:
@@ -35,9 +53,12 @@ def to_mr_scale(array: np.ndarray, name: str) -> np.ndarray:
     """MRI as int16, with the darkest tissue at -200 and bright blood near 500, as on contrast CT.
 
     >>> to_mr_scale(np.arange(1000.0).reshape(10, 10, 10), "ramp").flat[[0, 500, 999]]
-    array([-200,  154,  514], dtype=int16)
+    array([-200,  155,  514], dtype=int16)
     """
     sample = _sample(array)
+    # Phase-sensitive MRI is negative too, but thins out where CT has its second peak, of lung.
+    if _share(sample, -1100, -600) > max(2 * _share(sample, -600, -250), 0.01):
+        raise InputError(f"{name} is a CT, in Hounsfield units, and MRI is needed. Give MRI.")
     sample = sample[np.isfinite(sample)].astype(float)
     # Padding and masked air all hold the lowest value, and their share says nothing of tissue.
     tissue = sample[sample > sample.min(initial=np.inf)]
@@ -56,12 +77,12 @@ def _sample(array: np.ndarray) -> np.ndarray:
     return array[tuple(slice(None, None, max(length // 48, 1)) for length in array.shape)]
 
 
+def _share(sample: np.ndarray, low: float, high: float) -> float:
+    return float(np.mean((sample >= low) & (sample <= high)))
+
+
 def _stored_offset(array: np.ndarray) -> int | None:
-    sample = _sample(array)
-
-    def share(low: float, high: float) -> float:
-        return float(np.mean((sample >= low) & (sample <= high)))
-
+    share = partial(_share, _sample(array))
     # On CT, fat and soft tissue make one sharp peak around water. MRI has no such fixed peak.
     if share(874, 1174) > max(3 * share(524, 824), 3 * share(1324, 1624), 0.03):
         return 1024

@@ -1,4 +1,4 @@
-"""Any supported input as a CT in Hounsfield units."""
+"""Any supported input as a CT in Hounsfield units, or as MRI on a like scale."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ import numpy as np
 
 from wholeheart.errors import InputError
 from wholeheart.io.image_files import is_image_file, read_image_file
-from wholeheart.io.intensity import to_hounsfield, to_mr_scale
+from wholeheart.io.intensity import modality_named, modality_of, to_hounsfield, to_mr_scale
 from wholeheart.volume import Grid, Volume
 
 if TYPE_CHECKING:
@@ -22,7 +22,10 @@ _DIRECTIONS = dict(zip("LPSRAI", np.vstack([np.eye(3), -np.eye(3)]), strict=True
 
 @dataclass(frozen=True)
 class Scan:
-    """A CT in int16 Hounsfield units, with what its reader thinks a person should know."""
+    """A scan in int16, with what its reader thinks a person should know.
+
+    CT is in Hounsfield units. MR runs from -200, the darkest, through 500, about bright blood.
+    """
 
     volume: Volume
     path: Path
@@ -44,11 +47,12 @@ def read_scan(
     """Read a DICOM folder, zip or multi-frame file, or a NIfTI, NRRD or MetaImage file.
 
     `spacing` (millimetres) and `orientation` (where each axis points) replace the header's, and
-    list the file's axes fastest first. `known` DICOM files spare a search of `path`.
+    list the file's axes fastest first. `known` DICOM files spare a search of `path`. A scan of
+    another `modality`, CT or MR, is refused.
 
     >>> read_scan("ct.nii", spacing=(0.3, 0.3, 0.5), orientation="LPI")  # doctest: +SKIP
     """
-    path = Path(path)
+    path, modality = Path(path), modality_named(modality)
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     dicom = None
@@ -57,14 +61,27 @@ def read_scan(
             raise InputError(f"{path} is not DICOM, so it has no series. Leave --series out.")
         volume = read_image_file(path, phase, any_geometry=True)
     else:
-        from wholeheart.io.dicom_series import read_series
+        from wholeheart.io.mr_series import read_series_of
 
         if spacing is not None or orientation is not None:
             raise InputError(
                 "DICOM states its own geometry. Leave --spacing and --orientation out."
             )
-        dicom = read_series(path, series, phase, known=known)
+        dicom = read_series_of(modality, path, series, phase, known=known)
         volume = dicom.volume
+    return as_scan(volume, path, modality, spacing, orientation, dicom=dicom)
+
+
+def as_scan(
+    volume: Volume,
+    path: Path,
+    modality: str,
+    spacing: Sequence[float] | None = None,
+    orientation: str | None = None,
+    *,
+    dicom: "DicomSeries | None" = None,
+) -> Scan:
+    """From the values and the geometry that `path` stores. It may reuse the array."""
     if spacing is not None and orientation is None and has_blank_geometry(volume.grid):
         # A wrong guess would mirror the heart, which passes for situs inversus.
         raise InputError(
@@ -76,14 +93,28 @@ def read_scan(
         raise InputError(
             f"The header of {path} gives its voxels no size or place that can be. {GEOMETRY_ADVICE}"
         )
+    review = dicom.review if dicom else []
+    if modality == "MR" and not dicom and modality_of(volume.array) == "CT":
+        review = ["The scan was read as MRI, but its values are like a CT's stored as HU + 1024."]
     rescale = to_hounsfield if modality == "CT" else to_mr_scale
     volume = Volume(rescale(volume.array, str(path)), grid)
-    return Scan(volume, path, dicom, dicom.review if dicom else [], modality)
+    return Scan(volume, path, dicom, review, modality)
 
 
 def has_blank_geometry(grid: Grid) -> bool:
     """Voxels of 1 mm from the origin: what a writer stores when it was told nothing."""
     return bool(np.allclose(grid.spacing, 1) and abs(grid.corners).min(0).max() < 1.6)
+
+
+def describe_grid(grid: Grid) -> str:
+    """
+    >>> describe_grid(Grid.upright((3, 4, 5), 0.5))
+    '5 x 4 x 3 voxels of 0.5 x 0.5 x 0.5 mm from (0.0, 0.0, 0.0)'
+    """
+    shape = " x ".join(map(str, grid.shape[::-1]))
+    spacing = " x ".join(f"{mm:.4g}" for mm in grid.spacing[::-1])
+    origin = ", ".join(f"{mm:.1f}" for mm in grid.affine[:3, 3])
+    return f"{shape} voxels of {spacing} mm from ({origin})"
 
 
 def corrected_grid(grid: Grid, spacing: Sequence[float] | None, orientation: str | None) -> Grid:

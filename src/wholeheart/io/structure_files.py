@@ -1,7 +1,7 @@
 """Read a DICOM RT Structure Set or Segmentation, from any program."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from wholeheart.io.outlines import (
 from wholeheart.io.polygons import trace
 from wholeheart.io.regions import CUT_OFF_NOTE
 
+NO_CONTOURS = "it has no closed contours"
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _BODY_NAMES = ("body", "external", "patient", "skin")
 _WARP_MM = 0.5
@@ -54,24 +55,45 @@ def read_structures(path: str | Path) -> StructureSet:
     if len(found) > 1:
         raise InputError(f"{path} holds {len(found)} structure sets. Give one: {', '.join(found)}")
     ((name, dataset),) = found.items()
+    return structures_in(dataset, name)
+
+
+def structure_names(dataset: Dataset) -> list[str]:
+    """Those that the header of an RTSTRUCT or SEG lists, whether or not they were drawn."""
+    listed = _rois(dataset) if dataset.Modality == "RTSTRUCT" else _segments(dataset)
+    return [drawing.name for drawing in listed.values()]
+
+
+def structures_in(
+    dataset: Dataset, name: str, wanted: Collection[str] | None = None
+) -> StructureSet:
+    """Of a SEG, only the `wanted` are traced. All of an RTSTRUCT's tell where its slices lie."""
     with blaming(name):
         if dataset.Modality == "RTSTRUCT":
             return _assemble(_read_rtstruct(dataset), None, name)
         measures = _group(dataset, 0, "PixelMeasuresSequence")
         spacing = measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or 0
-        return _assemble(_read_seg(dataset), abs(float(spacing)), name)
+        return _assemble(_read_seg(dataset, wanted), abs(float(spacing)), name)
 
 
-def _read_rtstruct(dataset: Dataset) -> list[_Drawing]:
-    # The images that contours refer to are often absent or renamed, so only positions count.
-    drawings = {
+def _printable(name: object) -> str:
+    return "".join(filter(str.isprintable, str(name))).strip()
+
+
+def _rois(dataset: Dataset) -> dict[int, _Drawing]:
+    return {
         roi.ROINumber: _Drawing(
-            str(roi.get("ROIName") or f"ROI {roi.ROINumber}"),
+            _printable(roi.get("ROIName") or f"ROI {roi.ROINumber}"),
             str(roi.get("ReferencedFrameOfReferenceUID") or ""),
             str(roi.get("ROIDescription")),
         )
         for roi in dataset.StructureSetROISequence
     }
+
+
+def _read_rtstruct(dataset: Dataset) -> list[_Drawing]:
+    # The images that contours refer to are often absent or renamed, so only positions count.
+    drawings = _rois(dataset)
     for roi in dataset.ROIContourSequence:
         if roi.ReferencedROINumber in drawings:
             drawings[roi.ReferencedROINumber].contours += _closed_contours(roi)
@@ -97,16 +119,20 @@ def _closed_contours(roi: Dataset) -> Iterator[np.ndarray]:
             yield points
 
 
-def _read_seg(dataset: Dataset) -> list[_Drawing]:
-    drawings = {
+def _segments(dataset: Dataset) -> dict[int, _Drawing]:
+    return {
         segment.SegmentNumber: _Drawing(
-            str(segment.get("SegmentLabel") or f"Segment {segment.SegmentNumber}"),
+            _printable(segment.get("SegmentLabel") or f"Segment {segment.SegmentNumber}"),
             str(dataset.get("FrameOfReferenceUID") or ""),
             str(segment.get("SegmentDescription")),
         )
         for segment in dataset.SegmentSequence
         if segment.SegmentNumber  # A label map describes its background too.
     }
+
+
+def _read_seg(dataset: Dataset, wanted: Collection[str] | None) -> list[_Drawing]:
+    drawings = _segments(dataset)
     for index, pixels in enumerate(_frames(dataset)):
         position = np.array(_group(dataset, index, "PlanePositionSequence").ImagePositionPatient)
         cosines = _group(dataset, index, "PlaneOrientationSequence").ImageOrientationPatient
@@ -119,7 +145,7 @@ def _read_seg(dataset: Dataset) -> list[_Drawing]:
             full = dataset.get("MaximumFractionalValue") or 1
             masks = {segment.ReferencedSegmentNumber: pixels >= (full + 1) // 2}
         for number, mask in masks.items():
-            if mask.any():
+            if mask.any() and (wanted is None or drawings[number].name in wanted):
                 drawings[number].contours += [position + points @ steps for points in trace(mask)]
     return list(drawings.values())
 
@@ -154,12 +180,12 @@ def _assemble(drawings: list[_Drawing], spacing: float | None, file: str) -> Str
     ends = {
         end(own)
         for drawing, own in zip(drawings, planes, strict=True)
-        if own and (drawing.is_body or drawing.name.strip().lower() in _BODY_NAMES)
+        if own and (drawing.is_body or drawing.name.lower() in _BODY_NAMES)
         for end in (min, max)
     }
     outlines, unusable = {}, {}
     for drawing, own, slabs in zip(drawings, planes, stack_planes(planes, spacing), strict=True):
-        name = "".join(filter(str.isprintable, drawing.name)).strip()
+        name = drawing.name
         while name in outlines or name in unusable:
             name += " (again)"
         if slabs:
@@ -168,7 +194,7 @@ def _assemble(drawings: list[_Drawing], spacing: float | None, file: str) -> Str
         elif drawing.contours:
             unusable[name] = "its contours do not lie on a stack of parallel slices"
         else:
-            unusable[name] = "it has no closed contours"
+            unusable[name] = NO_CONTOURS
     return StructureSet(outlines, unusable, frames.pop() or None)
 
 

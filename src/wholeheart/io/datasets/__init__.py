@@ -2,6 +2,14 @@
 
 from wholeheart.io.datasets.cases import Case, Dataset, LabelledScan
 from wholeheart.io.datasets.folds import read_case_groups, split_folds
-from wholeheart.io.datasets.reader import read_dataset
+from wholeheart.io.datasets.reader import read_dataset, write_mapping
 
-__all__ = ["Case", "Dataset", "LabelledScan", "read_case_groups", "read_dataset", "split_folds"]
+__all__ = [
+    "Case",
+    "Dataset",
+    "LabelledScan",
+    "read_case_groups",
+    "read_dataset",
+    "split_folds",
+    "write_mapping",
+]

@@ -22,13 +22,15 @@ class Case:
     """One labelled scan, which `load` reads from its files each time.
 
     `patient` is equal for scans of one patient. `structures` names what was labelled: one of them
-    that has no voxels is absent from this heart, and any other is unknown.
+    that has no voxels is absent from this heart, and any other is unknown. `aliases` are other
+    names that the user's table may have for it. One can be a patient's ID, so no output has them.
     """
 
     name: str
     patient: str
     structures: frozenset[str]
     load: Callable[[], LabelledScan] = field(repr=False, compare=False)
+    aliases: tuple[str, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import mode
 
 from wholeheart.errors import InputError
-from wholeheart.io.case_tables import read_groups
+from wholeheart.io.case_tables import NO_ROW, read_groups
 from wholeheart.io.datasets.cases import Case
 
 
@@ -51,6 +51,20 @@ def read_case_groups(
 ) -> dict[str, str]:
     """The `groups` for `split_folds`, from a column of the user's table.
 
+    Its rows may name the cases, their patients' folders, or the IDs in their DICOM headers.
+
     >>> read_case_groups(dataset.cases, "diagnoses.csv", "Category")  # doctest: +SKIP
     """
-    return read_groups(Path(table), column, [case.name for case in cases], case_column)
+    namings = [[case.name for case in cases]]
+    namings += [[(case.name, *case.aliases)[: turn + 2][-1] for case in cases] for turn in (0, 1)]
+    found, refusals = [], []
+    for names in namings:
+        try:
+            groups = read_groups(Path(table), column, sorted(set(names)), case_column)
+        except InputError as error:
+            refusals.append(error)
+        else:
+            found.append({case.name: groups[name] for case, name in zip(cases, names, strict=True)})
+    if not found:
+        raise refusals[0]
+    return min(found, key=lambda groups: list(groups.values()).count(NO_ROW))

@@ -1,0 +1,119 @@
+"""What the values in a data set's label maps stand for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from statistics import median
+
+from wholeheart.errors import InputError
+from wholeheart.io.datasets.findings import ALL_CASES, Findings, listed
+from wholeheart.io.datasets.label_files import Census
+from wholeheart.io.datasets.mapping import meaning_of, name_key
+from wholeheart.io.datasets.names import IGNORE, guess_structure
+from wholeheart.structures import ATRIA, HEART, SCHEMES, VENTRICLES, Label
+
+NUMBERINGS: dict[str, dict[int, str]] = {
+    **{
+        scheme: {value: Label(label).name if label else IGNORE for value, label in table.items()}
+        for scheme, table in SCHEMES.items()
+    },
+    "heart": dict.fromkeys((1, 255), HEART.name),
+}
+# In HVSMR's 48 hearts, the aorta covers at most 0.05 of the ventricles' surface.
+_WRAPS = 0.15
+# There, half of the right ventricles fill 0.69 of their hull, and all but the LV at most 0.58.
+_CONVEX = 0.6
+_ADVICE = (
+    f"Name the numbering with --labels ({', '.join(NUMBERINGS)}), or each value with --mapping."
+)
+
+
+def numbering_named(name: str | None) -> str | None:
+    scheme = name and name.lower().replace("-", "")
+    if scheme is not None and scheme not in NUMBERINGS:
+        raise InputError(f"There is no label scheme {name!r}. Choose from {', '.join(NUMBERINGS)}.")
+    return scheme
+
+
+def guess_numbering(censuses: Collection[Census], *, named_as_imagechd: bool) -> str | None:
+    """Only where no other known numbering fits. All but MM-WHS's give the chambers 1 to 4."""
+    counts = Counter(value for census in censuses for value in census.values)
+    usual = {value for value, count in counts.items() if 2 * count > len(censuses)}
+    if usual and usual <= NUMBERINGS["mmwhs"].keys():
+        return "mmwhs"
+    if not counts.keys() >= {1, 2, 3, 4}:
+        return None
+    wraps = [census.wrap for census in censuses if 5 in census.values]
+    if wraps and median(wraps) < _WRAPS:  # So 5 is no myocardium.
+        return "hvsmr" if 8 in counts and max(usual, default=0) <= 8 else None
+    if named_as_imagechd:
+        return "imagechd"
+    return "wholeheart" if max(usual, default=0) <= Label.PA else None
+
+
+def name_values(
+    censuses: Mapping[str, Census],
+    scheme: str | None,
+    names: Mapping[int, str],
+    table: Mapping[str, str],
+    findings: Findings,
+) -> dict[int, str]:
+    """By the user's `table`, then the `scheme`, then dataset.json's `names`."""
+    meanings = {}
+    for value in sorted({value for census in censuses.values() for value in census.values}):
+        name, holders = names.get(value), [c for c in censuses if value in censuses[c].values]
+        said = table.get(name_key(value)) or (name and table.get(name_key(name)))
+        numbered = NUMBERINGS[scheme].get(value) if scheme else None
+        guessed = name and guess_structure(name)
+        cause = None
+        if said or (numbered and guessed in (None, numbered)):
+            meanings[value] = said or numbered or IGNORE
+        elif numbered:
+            holders = [ALL_CASES]
+            cause = f"dataset.json calls {value} {name!r}, and {scheme} {numbered}. Drop --labels."
+        elif name == IGNORE:
+            cause = (
+                f"{value} is nnU-Net's mark for voxels that no one looked at, which would be "
+                "learnt as background. Finish or remove these cases."
+            )
+        elif name:
+            meanings[value] = meaning_of(name, table)
+        elif scheme or names or any(map(str.isdigit, table)):
+            source = (
+                f"the {scheme} numbering" if scheme else "dataset.json" if names else "--mapping"
+            )
+            cause = f"The labels hold the value {value}, which {source} lacks. {_ADVICE}"
+        else:
+            values = listed(sorted({v for census in censuses.values() for v in census.values}))
+            holders = [ALL_CASES]
+            cause = f"Nothing says what the label values {values} stand for. {_ADVICE}"
+        for case in holders if cause else ():
+            findings.problem(case, str(cause))
+    return meanings
+
+
+def merged_values(
+    censuses: Mapping[str, Census], meanings: Mapping[int, str], findings: Findings
+) -> dict[str, set[int]]:
+    """By case, the values that name a ventricle and hold more, as when labels were clipped.
+
+    Cases with the same values were made alike, so are judged together. Where an atrium has a
+    label of its own, the ventricle has not swallowed it.
+    """
+    alike = defaultdict(list)
+    for case, census in censuses.items():
+        alike[census.values].append(case)
+    merged = defaultdict(set)
+    for values, cases in alike.items():
+        if any(meanings.get(value) == atrium.name for value in values for atrium in ATRIA):
+            continue
+        for value in values:
+            shares = [censuses[case].convexity.get(value, 1) for case in cases]
+            if meanings.get(value) in [v.name for v in VENTRICLES] and median(shares) < _CONVEX:
+                for case in cases:
+                    merged[case].add(value)
+                    findings.note(
+                        case,
+                        f"The value {value} is not learnt as {meanings[value]}: it branches as "
+                        "several structures under one value do, and no ventricle does.",
+                    )
+    return merged
