@@ -14,13 +14,11 @@ from wholeheart.synthesis.chests import chest_tissue
 from wholeheart.synthesis.hearts import to_adult_size
 from wholeheart.synthesis.outlines import label_chest
 from wholeheart.synthesis.phantom_heart import draw_pools
-from wholeheart.training import loop, recipe, schedules
+from wholeheart.training import recipe
 from wholeheart.training.library import HU_STEP, Library
 from wholeheart.training.losses import IGNORED, focal_mask_loss, label_loss
 from wholeheart.training.networks.light_unet import LightUNet
 from wholeheart.training.source import Mix, View
-from wholeheart.training.tasks.slices import SliceChoice
-from wholeheart.training.tasks.volumes import Locating
 from wholeheart.volume import Grid
 
 CPU = torch.device("cpu")
@@ -68,47 +66,6 @@ def test_labels_lie_on_what_is_painted(library, seed):
     seen = scene.hu > OUTSIDE_HU
     blood = torch.isin(tissue, torch.tensor(BLOOD))
     assert dice((scene.share_of(BLOOD) > 0.5)[seen].numpy(), blood[seen].numpy()) > 0.9
-
-
-def test_training_learns_and_resumes_exactly(library, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
-    task = Locating(library.coarsened(3))
-    straight = loop.train(task, schedules.QUICK, 24, tmp_path / "straight.pt", CPU)
-
-    class Interrupted(Locating):
-        def batch(self, rng, progress, device):
-            if progress > 0.9:
-                raise KeyboardInterrupt
-            return super().batch(rng, progress, device)
-
-    with pytest.raises(KeyboardInterrupt):
-        loop.train(Interrupted(task.source), schedules.QUICK, 24, tmp_path / "cut.pt", CPU)
-    resumed = loop.train(task, schedules.QUICK, 24, tmp_path / "cut.pt", CPU)
-    torch.testing.assert_close(resumed.state_dict(), straight.state_dict())
-
-    def loss(network):
-        return sum(
-            task.loss(network.train(), task.batch(np.random.default_rng(n), 0, CPU))
-            for n in range(3)
-        )
-
-    assert loss(straight) < 0.8 * loss(task.network())
-
-
-def test_training_stops_early_and_keeps_the_best(library, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_TUNE_EVERY", 1)
-    monkeypatch.setattr(loop, "_PATIENCE_STEPS", 2)
-    scores, heads = iter([0.5, 0.9, 0.7, 0.8]), []
-
-    class Scripted(SliceChoice):
-        def tuning_score(self, network, device):
-            heads.append(network.head.weight.clone())
-            return next(scores)
-
-    network = loop.train(Scripted(library), schedules.QUICK, 100, tmp_path / "early.pt", CPU)
-    assert len(heads) == 4
-    assert torch.equal(network.head.weight, heads[1])
-    assert not torch.equal(network.head.weight, heads[3])
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,29 @@
 """Model folders: ONNX files and the `model.json` that describes them."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wholeheart.errors import InputError, blaming
 from wholeheart.inference.runtime import Device, Network, Precision, load_network
+from wholeheart.io.json_files import check_types, read_json
 from wholeheart.io.output import write_json
+from wholeheart.structures import HEART, Label
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from wholeheart.matching.library import Entry
+
+FORMAT = 2  # The highest that this release reads. 2 added `cases` and `library`.
+UNFINISHED = "unfinished"  # The sub-folder that holds a training run's checkpoints.
 SHIPPED = Path(__file__).parent / "weights"
 
 
 @dataclass(frozen=True)
 class Description:
-    """The contents of `model.json`. Each of `networks` is the file NAME.onnx beside it."""
+    """The contents of `model.json`. Each of `networks` is the file NAME.onnx beside it.
+
+    `cases` counts the user's cases that it was trained on, and `library` is its own graphs' file.
+    """
 
     method: str
     modality: str
@@ -22,20 +31,38 @@ class Description:
     chambers_include_walls: bool
     networks: list[str]
     size: str = "small"
-    format: int = FORMAT
+    format: int = 1
+    cases: int = 0
+    library: str | None = None
+
+    @property
+    def unlearnt(self) -> frozenset[str]:
+        """The structures that no training case showed it."""
+        names = {HEART.name, *(label.name for label in Label)}
+        return frozenset(names - set(self.labels) if self.cases else ())
+
+    @property
+    def walled(self) -> bool:
+        """Whether its chambers have walls that it cannot tell from the blood."""
+        return self.chambers_include_walls and Label.Myo.name not in self.labels
 
     @classmethod
     def read(cls, folder: Path) -> "Description":
         path = folder / "model.json"
+        if not path.is_file() and (folder / UNFINISHED).is_dir():
+            raise InputError(f"{folder} is not fully trained. Run `train` again with --resume.")
         if not path.is_file():
             raise InputError(f"{folder} is not a model folder: it has no model.json.")
         with blaming(str(path)):
-            fields = json.loads(path.read_bytes())
+            fields = read_json(path)
             if fields["format"] > FORMAT:
                 raise InputError(
                     f"{folder} is in model format {fields['format']}, and this release reads up "
                     f"to {FORMAT}. Upgrade wholeheart."
                 )
+            check_types(fields, cls)
+            if fields.get("size", "small") not in ("small", "paper"):
+                raise ValueError("its size is neither small nor paper")
             return cls(**{name: fields[name] for name in fields.keys() & cls.__annotations__})
 
     def write(self, folder: Path) -> None:
@@ -52,6 +79,7 @@ class Model:
 
     description: Description
     networks: dict[str, Network]
+    library: "list[Entry] | None" = None
 
     @classmethod
     def load(
@@ -61,10 +89,38 @@ class Model:
         precision: Precision = "auto",
     ) -> "Model":
         description = Description.read(Path(folder))
-        networks = {}
+        networks = _Networks(Path(folder))
         for name in description.networks:
-            path = Path(folder, f"{name}.onnx")
-            if not path.is_file():
-                raise InputError(f"{path} is missing. Copy the whole model folder.")
-            networks[name] = load_network(path, device, precision)
-        return cls(description, networks)
+            networks[name] = load_network(model_file(folder, f"{name}.onnx"), device, precision)
+        if description.library is None:
+            return cls(description, networks)
+        from wholeheart.matching.library import read_entries
+
+        return cls(description, networks, read_entries(model_file(folder, description.library)))
+
+
+class _Networks(dict[str, Network]):
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def __missing__(self, name: str) -> Network:
+        raise InputError(
+            f"{self.folder / 'model.json'} lists no {name} network, which its method needs. Copy "
+            "the model folder again."
+        )
+
+
+def model_file(folder: str | Path, name: str) -> Path:
+    path = Path(folder, name)
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Copy the whole model folder.")
+    return path
+
+
+def shipped_model(method: str) -> Path:
+    if not (SHIPPED / method).is_dir():
+        raise InputError(
+            f"No model is shipped for the {method} method. Train one from scratch with "
+            f"`wholeheart train --method {method}`, and give it with --model."
+        )
+    return SHIPPED / method

@@ -10,7 +10,7 @@ from wholeheart.methods.labelling import Labelling, confidence_of
 from wholeheart.methods.locate import Body, check_lung_beside, no_heart
 from wholeheart.methods.opinion import CONTRAST_HU, confined_to, sigmoid, softmax
 from wholeheart.methods.slicewise import on_slices
-from wholeheart.structures import VENTRICLES
+from wholeheart.structures import CHAMBERS, VENTRICLES, Label
 from wholeheart.volume import Grid, Volume, bounding_box, most_likely
 
 _SMALL_ADULT_WIDTH_MM = 200
@@ -32,13 +32,15 @@ def cascade(scan: Volume, model: Model, planes: int = 3) -> Labelling:
     heart = without_holes(largest_component(heart_score > 0.5))
     if heart.any((1, 2)).sum() < _FEWEST_SLICES:
         raise no_heart("the three planes do not agree on one")
-    check_lung_beside(image, heart)
+    check_lung_beside(image, heart, model.description)
     heart_score = confined_to(heart, heart_score)
 
     chambers = softmax(axial[:5])
-    chambers[1:] *= heart
+    unlearnt = model.description.unlearnt
+    for label in CHAMBERS:
+        chambers[label] *= heart & (label.name not in unlearnt)
     chambers[0] = 1 - chambers[1:].sum(0)
-    walls = chambers[list(VENTRICLES)] * sigmoid(axial[5])
+    walls = chambers[list(VENTRICLES)] * (0 if Label.Myo.name in unlearnt else sigmoid(axial[5]))
     pools = np.concatenate([chambers, walls.sum(0, keepdims=True)])
     pools[list(VENTRICLES)] -= walls
     return Labelling(
@@ -55,10 +57,14 @@ def as_slices(scan: Volume, size: str) -> Volume:
     """Square axial slices around the body. A child is enlarged to a small adult."""
     side, pixel = CASCADE_SLICES[size]
     body = Body.of(scan)
-    pixel *= min(body.width / _SMALL_ADULT_WIDTH_MM, 1)
+    pixel *= body_scale(body)
     corners = body.centre + np.array([[-1], [1]]) * side * pixel / 2
     corners[:, 2] = scan.grid.corners[:, 2].min(), scan.grid.corners[:, 2].max()
     return scan.resample(Grid.covering(corners, pixel), OUTSIDE_HU)
+
+
+def body_scale(body: Body) -> float:
+    return min(body.width / _SMALL_ADULT_WIDTH_MM, 1)
 
 
 def holds_heart(image: Volume, network: Network) -> np.ndarray:

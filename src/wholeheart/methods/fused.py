@@ -1,5 +1,6 @@
 """The default method: find the heart, then label it on a grid scaled to that heart."""
 
+from wholeheart.analysis.scope import draws_blood
 from wholeheart.inference.framing import SIZE_MULTIPLE, fine_spacing
 from wholeheart.inference.model import Model
 from wholeheart.methods.edges import fit_to_pool, pool_from_contrast
@@ -12,7 +13,7 @@ from wholeheart.volume import Grid, Volume
 def fused(scan: Volume, model: Model) -> Labelling:
     opinion = look(scan, model)
     found = Labelling.of(opinion, scan.grid)
-    if opinion.is_angiogram:
+    if opinion.is_angiogram and draws_blood(model.description):
         fit_to_pool(found.labels, pool_from_contrast(opinion, scan))
     return found
 
@@ -23,4 +24,4 @@ def look(scan: Volume, model: Model) -> Opinion:
     def frame(site: Site) -> Grid:
         return Grid.covering(site.reach(scan.grid), fine_spacing(site.volume_ml), SIZE_MULTIPLE)
 
-    return ask(model.networks["fine"], scan, locate(scan, model.networks["coarse"]), frame)
+    return ask(model, "fine", scan, locate(scan, model.networks["coarse"]), frame)

@@ -12,7 +12,7 @@ from wholeheart.inference.framing import (
     POOL_SIDE,
     heart_scale,
 )
-from wholeheart.inference.model import Model
+from wholeheart.inference.model import Description, Model
 from wholeheart.inference.runtime import Network
 from wholeheart.masks import grown, reachable
 from wholeheart.matching.growing import grow
@@ -20,7 +20,7 @@ from wholeheart.matching.veins import drain_veins
 from wholeheart.methods.edges import fit_to_pool
 from wholeheart.methods.labelling import Labelling
 from wholeheart.methods.locate import Site, locate_in_cube
-from wholeheart.methods.opinion import ask, softmax
+from wholeheart.methods.opinion import Opinion, ask, softmax
 from wholeheart.methods.slicewise import on_slices
 from wholeheart.structures import ARTERIES, BLOOD, CHAMBERS, VEINS, VENTRICLES, Label, is_any
 from wholeheart.volume import Grid, Volume, most_likely, resample_labels
@@ -34,14 +34,14 @@ _REFINING_STEPS = 4
 def graph(scan: Volume, model: Model) -> Labelling:
     from wholeheart.matching.naming import name_vessels
 
-    site = locate_in_cube(scan, model.networks["region"])
-    opinion = ask(model.networks["chambers"], scan, site, _region_of_interest)
+    opinion = look_in_cube(scan, model, "chambers")
     if not opinion.is_angiogram:  # No blood pool shows, so there are no skeletons to match.
         return Labelling.of(opinion, scan.grid)
 
     spacing = _ADULT_VOXEL_MM * heart_scale(opinion.site.volume_ml)
     grid = Grid.covering(opinion.site.reach(scan.grid), spacing)
-    pool, inner = blood_pool(_axial_slices(scan, opinion.site, spacing), model.networks["pool"])
+    slices = _axial_slices(scan, opinion.site, spacing, model.description)
+    pool, inner = blood_pool(slices, model.networks["pool"])
     is_blood, is_inner = (part.resample(grid).array > 0.5 for part in (pool, inner))
     coarse = most_likely(opinion.scores, opinion.image.grid, grid)
     chambers = refine_chambers(coarse.array, is_blood)
@@ -51,13 +51,29 @@ def graph(scan: Volume, model: Model) -> Labelling:
 
     # Without their boundary, vessels that touch come apart.
     cores = Volume(is_blood & (is_inner | grown(is_any(chambers, CHAMBERS), 2)), grid)
-    named = name_vessels(Volume(chambers, grid), cores, prior=coarse, veins_apart=True)
+    named = name_vessels(
+        Volume(chambers, grid), cores, model.library, prior=coarse, veins_apart=True
+    )
     walls = named.array == Label.Myo
     named.array[~walls] = grow(named.array * ~walls, is_blood)[~walls]
 
     labels = resample_labels(drain_veins(named), scan.grid)
     fit_to_pool(labels, pool.with_array(pool.array - 0.5))
     return replace(Labelling.of(opinion, scan.grid, labels), with_veins=named)
+
+
+def look_in_cube(scan: Volume, model: Model, name: str) -> Opinion:
+    """What the network `name` makes of the region of interest."""
+    site = locate_in_cube(scan, model.networks["region"])
+    return ask(model, name, scan, site, _region_of_interest)
+
+
+def pool_pixel(scan: Volume, site: Site, *, enlarge: bool) -> float:
+    """The 2D network's pixel in mm. Only with `enlarge` does a small image get 512 across."""
+    pixel = np.ptp(scan.grid.corners, 0)[:2].max() / POOL_SIDE
+    if not enlarge:
+        pixel = max(pixel, scan.aligned().grid.spacing[1:].min())
+    return float(np.clip(pixel, *np.multiply(_ADULT_PIXELS_MM, heart_scale(site.volume_ml))))
 
 
 def blood_pool(image: Volume, network: Network) -> tuple[Volume, Volume]:
@@ -85,10 +101,9 @@ def _region_of_interest(site: Site) -> Grid:
     return Grid.covering(site.centre + reach * scale, CUBE_SPACING_MM * scale)
 
 
-def _axial_slices(scan: Volume, site: Site, thickness: float) -> Volume:
+def _axial_slices(scan: Volume, site: Site, thickness: float, description: Description) -> Volume:
     """The scan's 512 pixels across, cropped to the heart and its vessels."""
-    whole = np.ptp(scan.grid.corners, 0)[:2].max() / POOL_SIDE
-    pixel = np.clip(whole, *np.multiply(_ADULT_PIXELS_MM, heart_scale(site.volume_ml)))
+    pixel = pool_pixel(scan, site, enlarge=not description.cases)
     reach = site.reach(scan.grid)
     plane = Grid.covering(reach, pixel, _POOL_MULTIPLE)
     stack = Grid.covering(reach, max(thickness, scan.aligned().grid.spacing[0]))

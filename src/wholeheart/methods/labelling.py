@@ -6,7 +6,7 @@ import numpy as np
 
 from wholeheart.methods.opinion import Opinion
 from wholeheart.methods.tidy import merge_veins
-from wholeheart.structures import HEART, LABELLED
+from wholeheart.structures import HEART, LABELLED, VENTRICLES, Label, is_any
 from wholeheart.volume import Grid, Volume, most_likely, resample_labels
 from wholeheart.walls import chambers_with_walls
 
@@ -28,15 +28,24 @@ class Labelling:
         """Bring `opinion` onto the scan's `grid`, but for `labels` if they are there already."""
         own, with_veins = opinion.image.grid, opinion.image.with_array(opinion.labels)
         scores = merge_veins(opinion.scores, with_veins, has_contrast=opinion.has_contrast)
-        walled = chambers_with_walls(opinion.labels, opinion.heart)
         return cls(
             labels=labels or most_likely(scores, own, grid),
-            chambers=resample_labels(Volume(walled, own), grid),
+            chambers=_chambers(opinion, grid),
             heart=most_likely([1 - opinion.heart_score, opinion.heart_score], own, grid),
             with_veins=with_veins,
             confidence=confidence_of(scores, opinion.heart_score),
             has_contrast=opinion.has_contrast,
         )
+
+
+def _chambers(opinion: Opinion, grid: Grid) -> Volume:
+    own, inside = opinion.image.grid, opinion.heart
+    if opinion.description.walled:
+        learnt = opinion.scores[1 : Label.Myo]
+        return most_likely([1 - learnt.sum(0), *learnt], own, grid)
+    if HEART.name in opinion.description.unlearnt:  # Its stand-in must not trim a ventricle.
+        inside = inside | is_any(opinion.labels, (*VENTRICLES, Label.Myo))
+    return resample_labels(Volume(chambers_with_walls(opinion.labels, inside), own), grid)
 
 
 def confidence_of(scores: np.ndarray, heart_score: np.ndarray) -> dict[str, float]:

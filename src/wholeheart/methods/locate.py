@@ -6,9 +6,11 @@ import numpy as np
 
 from wholeheart.errors import InputError, NoHeartError
 from wholeheart.inference.framing import CUBE_SIDE, OUTSIDE_HU, SIZE_MULTIPLE, heart_scale
+from wholeheart.inference.model import Description
 from wholeheart.inference.runtime import Network
 from wholeheart.io.scan import GEOMETRY_ADVICE, has_blank_geometry
 from wholeheart.masks import grown, largest_component
+from wholeheart.structures import HEART
 from wholeheart.volume import Grid, Volume, bounding_box
 
 _VOXELS_ACROSS_BODY = 42
@@ -65,27 +67,34 @@ class Site:
 
 def locate(scan: Volume, network: Network) -> Site:
     """Run the coarse network on a grid scaled to the body, so that infants fill it too."""
-    body = Body.of(scan)
+    return _find(scan, network, [search_grid(Body.of(scan))])
+
+
+def search_grid(body: Body) -> Grid:
     least = np.cbrt(np.ptp(body.corners, 0).prod() / _MOST_VOXELS)
     spacing = max(body.width / _VOXELS_ACROSS_BODY, least)
-    return _find(scan, network, [Grid.covering(body.corners, spacing, SIZE_MULTIPLE)])
+    return Grid.covering(body.corners, spacing, SIZE_MULTIPLE)
 
 
 def locate_in_cube(scan: Volume, network: Network) -> Site:
-    """The same with the body resized to a cube, as in the congenital paper.
+    """The same with the body resized to a cube, as in the congenital paper."""
+    return _find(scan, network, search_cubes(Body.of(scan)))
 
-    A scan much longer than a chest is searched in overlapping parts.
-    """
-    body = Body.of(scan)
+
+def search_cubes(body: Body) -> list[Grid]:
+    """A scan much longer than a chest is searched in overlapping parts."""
     low, extent = body.corners.min(0), np.ptp(body.corners, 0)
     spare = max(extent[2] - _LONGEST_CUBE_WIDTHS * body.width, 0)
     steps = (extent - (0, 0, spare)) / CUBE_SIDE
     rises = np.linspace(0, spare, int(np.ceil(spare / body.width)) + 1)
     origins = [low + steps / 2 + (0, 0, rise) for rise in rises]
-    return _find(scan, network, [Grid.upright((CUBE_SIDE,) * 3, steps[::-1], o) for o in origins])
+    return [Grid.upright((CUBE_SIDE,) * 3, steps[::-1], origin) for origin in origins]
 
 
-def check_lung_beside(image: Volume, heart: np.ndarray) -> None:
+def check_lung_beside(image: Volume, heart: np.ndarray, description: Description) -> None:
+    """Only CT tells lung by its values, and only the whole heart's outline is sure to reach it."""
+    if description.modality != "CT" or HEART.name in description.unlearnt:
+        return
     hu = image.array[grown(heart, 6) & ~heart]
     if np.mean((hu > OUTSIDE_HU) & (hu < -250)) < 0.02:
         raise no_heart("the likeliest place has no lung beside it")
@@ -93,7 +102,7 @@ def check_lung_beside(image: Volume, heart: np.ndarray) -> None:
 
 def no_heart(reason: str) -> NoHeartError:
     return NoHeartError(
-        f"No heart was found in the scan: {reason}. Give a CT that covers the chest. If this one "
+        f"No heart was found in the scan: {reason}. Give a scan that covers the chest. If this one "
         "does, check the orientation and spacing in its header."
     )
 

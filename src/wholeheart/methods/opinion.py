@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from wholeheart.inference.classes import hosts
 from wholeheart.inference.framing import OUTSIDE_HU, heart_scale, with_positions
+from wholeheart.inference.model import Description, Model
 from wholeheart.inference.runtime import Network
-from wholeheart.masks import grown, largest_component, without_holes
+from wholeheart.masks import grown, largest_component, reachable, without_holes
 from wholeheart.methods.locate import Site, check_lung_beside, no_heart
 from wholeheart.methods.tidy import absorb_islands, drop_strays
 from wholeheart.stretching import SLAB_VOXELS
-from wholeheart.structures import ARTERIES, CHAMBERS
+from wholeheart.structures import ARTERIES, CHAMBERS, Label
 from wholeheart.threads import in_threads
 from wholeheart.volume import Grid, Volume, raise_to
 
@@ -29,6 +31,7 @@ class Opinion:
     heart_score: np.ndarray
     heart: np.ndarray
     site: Site
+    description: Description
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -49,8 +52,11 @@ class Opinion:
         return self.brightest_pool_hu > _ANGIOGRAM_HU
 
 
-def ask(network: Network, scan: Volume, site: Site, frame: Callable[[Site], Grid]) -> Opinion:
-    """Run `network` on the grid that `frame` puts around `site`; again if `site` was well off."""
+def ask(
+    model: Model, name: str, scan: Volume, site: Site, frame: Callable[[Site], Grid]
+) -> Opinion:
+    """Run a network on the grid that `frame` puts around `site`; again if `site` was well off."""
+    network, description = model.networks[name], model.description
     for _ in range(2):
         image = scan.resample(frame(site), OUTSIDE_HU)
         scores, heart_score = _probabilities(network, image, site)
@@ -60,11 +66,23 @@ def ask(network: Network, scan: Volume, site: Site, frame: Callable[[Site], Grid
         guess, site = site, Site.of(image.with_array(heart))
         if _agree(guess, site):
             break
-    check_lung_beside(image, heart)
+    check_lung_beside(image, heart, description)
     heart_score = confined_to(heart, heart_score)
-    drop_strays(scores, heart)
+    drop_strays(scores, _as_drawn(scores, heart, description) if description.cases else heart)
     absorb_islands(scores, best_of(scores))
-    return Opinion(image, scores, heart_score, heart, site)
+    return Opinion(image, scores, heart_score, heart, site, description)
+
+
+def _as_drawn(scores: np.ndarray, heart: np.ndarray, description: Description) -> np.ndarray:
+    """Merge in place the classes that training merged; give the heart with all its chambers.
+
+    Users' atria may hold their veins, and so reach far beyond the heart.
+    """
+    for label, host in enumerate(hosts(description.labels, walled=description.walled)):
+        if host != label:
+            scores[host] += scores[label]
+            scores[label] = 0
+    return reachable(heart | (scores[1 : Label.Ao].sum(0) > 0.5), heart)
 
 
 def confined_to(heart: np.ndarray, heart_score: np.ndarray) -> np.ndarray:

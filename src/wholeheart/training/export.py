@@ -18,13 +18,18 @@ def export_model(method: str, networks: dict[str, Network], size: Size, folder: 
     labels = [label.name for label in ((*CHAMBERS, Label.Myo) if walled else Label)] + ["Heart"]
     with output_folder(folder, overwrite=True) as staging:
         for name, network in networks.items():
-            _write_onnx(network, staging / f"{name}.onnx")
+            write_onnx(network, staging / f"{name}.onnx")
         Description(method, "CT", labels, walled, list(networks), size).write(staging)
 
 
-def _write_onnx(network: Network, path: Path) -> None:
+def example_input(network: Network) -> torch.Tensor:
     side = 32 if network.dims == 3 else 128
-    example = torch.zeros(1, network.input_channels, *(side,) * network.dims)
+    shape = (1, network.input_channels, *(side,) * network.dims)
+    return 100 * torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+def write_onnx(network: Network, path: Path) -> None:
+    example = example_input(network)
     free = {axis: f"axis{axis}" for axis in range(example.ndim) if axis != 1}
     # The newer exporter stores source paths in the file, and needs another package.
     with warnings.catch_warnings(action="ignore"):

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ from wholeheart.training.tasks import Task
 
 logger = logging.getLogger(__name__)
 
-_CHECKPOINT_SECONDS = 30.0
+_CHECKPOINT_SECONDS = 5.0
+_CHECKPOINT_SHARE = 0.02  # Of the time, at most: large networks and slow disks wait longer.
 _TUNE_EVERY = 100
 _PATIENCE_STEPS = 1500  # Without a better tuning score.
 _CURVE_POINTS = 100
@@ -78,18 +80,20 @@ def train(
     learner = _Learner(task, schedule, _first_network(task, start, device, seed), device)
     stored = team.by_leader(lambda: _read(checkpoint) if checkpoint.exists() else None)
     history = learner.restore(stored) if stored else History()
-    origin, saved = time.monotonic() - history.seconds, history.seconds
+    origin, due = math.nan, history.seconds + _CHECKPOINT_SECONDS
     while history.progress < 1:
         history.step += 1
         rng = np.random.default_rng([seed, history.step, team.rank()])
         learner.learn(rng, history.step, history.progress)
+        if math.isnan(origin):  # The first step loads libraries, which takes a GPU seconds.
+            origin = time.monotonic() - history.seconds
         if history.step % _TUNE_EVERY == 0:
             learner.tune(history)
-        history.seconds = team.by_leader(lambda: time.monotonic() - origin)
+        history.seconds = team.by_leader(partial(_since, origin))
         _advance(history, budget, learner)
-        if history.progress == 1 or history.seconds - saved >= _CHECKPOINT_SECONDS:
-            team.by_leader(lambda: _write(learner.state(history), checkpoint))
-            saved = history.seconds
+        if history.progress == 1 or history.seconds >= due:
+            took = team.by_leader(lambda: _write(learner.state(history), checkpoint))
+            due = history.seconds + max(_CHECKPOINT_SECONDS, took / _CHECKPOINT_SHARE)
             _log(checkpoint.stem, history)
         watch(history)
     if history.best:
@@ -196,6 +200,10 @@ def _advance(history: History, budget: Budget, learner: _Learner) -> None:
         learner.tune(history)
 
 
+def _since(origin: float) -> float:
+    return time.monotonic() - origin
+
+
 def _diverged(history: History) -> WholeheartError:
     return WholeheartError(
         f"Training diverged by step {history.step}: the loss is no longer a number. "
@@ -211,13 +219,16 @@ def _log(name: str, history: History) -> None:
     )
 
 
-def _write(state: dict[str, Any], path: Path) -> None:
+def _write(state: dict[str, Any], path: Path) -> float:
+    """Give the seconds that it took."""
+    began = time.monotonic()
     content = io.BytesIO()  # Torch's own writer hides a full disk behind a RuntimeError.
     torch.save(state, content)
     with output_file(path) as staged, staged.open("wb") as file:
         file.write(content.getbuffer())
         file.flush()
         os.fsync(file.fileno())  # Or a power cut could leave an empty file in its place.
+    return time.monotonic() - began
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -44,6 +44,21 @@ def focal_mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
     return dice_loss(torch.sigmoid(logits)[:, None], truth[:, None]) + 2 * focal
 
 
+def merged(logits: Tensor, hosts: Tensor) -> Tensor:
+    """Logits of what was labelled: each class's probability goes to its entry in `hosts`.
+
+    Any loss on these is a marginal loss (Shi et al. 2021): it is blind to the rest.
+    """
+    shares = logits.softmax(-1)
+    sums = torch.zeros_like(shares).scatter_add(-1, hosts.expand_as(shares), shares)
+    return (sums + 1e-30).log()
+
+
+def settled(logits: Tensor, known: Tensor, truth: Tensor) -> Tensor:
+    """A mask's logits, made right and unlearnable where it is not `known`."""
+    return torch.where(known, logits, 60 * truth.float() - 30)
+
+
 def _one_hot(labels: Tensor, count: int) -> Tensor:
     return (labels[:, None] == torch.arange(count, device=labels.device)).float()
 

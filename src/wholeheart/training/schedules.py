@@ -1,7 +1,7 @@
 """Optimisers and learning rates: ours, and those of the two papers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch.optim import Optimizer
@@ -34,12 +34,12 @@ def _adamax(rate: float) -> Schedule:
     return Schedule(lambda network: [torch.optim.Adamax(network.parameters(), rate, eps=1e-7)])
 
 
+def _rise_and_fall(step: int, progress: float) -> float:
+    return min(max(step / 40, progress / 0.1), 1, (1 - progress) / 0.6)
+
+
 # Small batches give poor statistics, so the end of training uses those that inference will.
-QUICK = Schedule(
-    _muon_and_adam,
-    lambda step, progress: min(step / 40, 1, (1 - progress) / 0.6),
-    freeze_norms_from=0.7,
-)
+QUICK = Schedule(_muon_and_adam, _rise_and_fall, freeze_norms_from=0.7)
 CONGENITAL_PAPER = Schedule(
     lambda network: [torch.optim.Adam(network.parameters(), 2e-4)],
     lambda step, progress: 1.0 if progress < 0.5 else 0.1,
@@ -47,3 +47,18 @@ CONGENITAL_PAPER = Schedule(
 # The paper prints "10e-4" and "10e-3", taken here as powers of ten.
 PLANNING_PAPER_CLASSIFIER = _adamax(1e-4)
 PLANNING_PAPER_UNET = _adamax(1e-3)
+
+# The papers count epochs. These are as many steps, for their numbers of scans and slices.
+PAPER_3D = (CONGENITAL_PAPER, 480 * 51 // 2)
+PAPER_2D = (CONGENITAL_PAPER, 6 * 51 * 235 // 6)
+PAPER_CLASSIFIER = (PLANNING_PAPER_CLASSIFIER, 50 * 44 * 120 // 15)
+PAPER_PLANE = (PLANNING_PAPER_UNET, 50 * 41 * 33 // 5)
+
+
+def gentle(schedule: Schedule) -> Schedule:
+    """For a network that knows the task already: smaller steps, and its statistics held."""
+    return replace(
+        schedule,
+        rate=lambda step, progress: 0.2 * schedule.rate(step, progress),
+        freeze_norms_from=0,
+    )

@@ -1,12 +1,35 @@
 """The processes that train one network together. Alone, each function does the plain thing."""
 
+import os
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, distributed
 
+from wholeheart.errors import InputError
+
 Outcome = TypeVar("Outcome")
+
+_PATIENCE = timedelta(days=1)  # The others wait while the first process scores a fold.
+
+
+def join(device: str) -> torch.device:
+    """This process's device. Under `accelerate launch`, it first meets the other processes."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise InputError(f"There is no device {device!r}. Choose auto, cpu or cuda.")
+    on_gpu = device != "cpu" and torch.cuda.is_available()
+    if device == "cuda" and not on_gpu:
+        raise InputError(
+            "PyTorch finds no CUDA GPU. Install its CUDA build and check the driver, "
+            "or use --device cpu."
+        )
+    if not {"WORLD_SIZE", "ACCELERATE_MIXED_PRECISION"} & set(os.environ):
+        return torch.device("cuda" if on_gpu else "cpu")
+    from accelerate import PartialState
+
+    return PartialState(cpu=not on_gpu, timeout=_PATIENCE).device
 
 
 def rank() -> int:

@@ -2,34 +2,33 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 
 from wholeheart.analysis.quality import review
+from wholeheart.analysis.scope import (
+    draws_blood,
+    scoped_review,
+    scoped_structures,
+    with_true_cut_off,
+)
 from wholeheart.analysis.volumes import measure_structures
 from wholeheart.errors import InputError
-from wholeheart.inference.model import SHIPPED, Model
+from wholeheart.inference.model import Description, Model, shipped_model
 from wholeheart.inference.runtime import Device, Precision
+from wholeheart.io.intensity import MODALITIES
 from wholeheart.io.scan import GEOMETRY_ADVICE, Scan, read_scan
-from wholeheart.methods.cascade import cascade
-from wholeheart.methods.fused import fused
-from wholeheart.methods.graph import graph
-from wholeheart.methods.labelling import Labelling
+from wholeheart.methods.choice import METHODS
+from wholeheart.methods.learnt import only_learnt
 from wholeheart.methods.locate import no_heart
 from wholeheart.structures import CHAMBERS, LARGEST_HEART_ML, is_any
 from wholeheart.verbs.result import Result
-from wholeheart.volume import Volume
-
-_METHODS: dict[str, Callable[[Volume, Model], Labelling]] = {
-    "fused": fused,
-    "graph": graph,
-    "cascade": cascade,
-}
 
 
 def segment(
     scan: str | Path | Scan,
     *,
-    method: str = "fused",
+    method: str | None = None,
     model: str | Path | Model | None = None,
     series: str | None = None,
     phase: int | None = None,
@@ -41,25 +40,36 @@ def segment(
 ) -> Result:
     """Label the heart in a CT. `progress` is called with the name of each stage.
 
+    `method` is the model's, or else `fused`. A model that was trained on MRI takes MRI.
     Raises `InputError` for input that cannot be used, and `NoHeartError`.
 
     >>> result = segment("scan/")  # doctest: +SKIP
     >>> result.structures["LV"].volume_ml  # doctest: +SKIP
     """
-    if method not in _METHODS:
-        raise InputError(f"There is no method {method!r}. Choose from {', '.join(_METHODS)}.")
+    description = _describe(_chosen(model, method), method)
     progress("Reading the scan")
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(_load, model, method, device, precision)
+        loading = pool.submit(copy_context().run, _load, model, method, device, precision)
         if not isinstance(scan, Scan):
             scan = read_scan(
-                scan, series=series, phase=phase, spacing=spacing, orientation=orientation
+                scan,
+                series=series,
+                phase=phase,
+                spacing=spacing,
+                orientation=orientation,
+                modality=description.modality,
             )
         loaded = loading.result()
+    if scan.modality != description.modality:
+        raise InputError(
+            f"The model is for {description.modality}, and the scan is {scan.modality}. "
+            "Give another with --model."
+        )
 
     progress("Labelling the heart")
-    found = _METHODS[method](scan.volume, loaded)
-    structures = measure_structures(found.labels, found.heart)
+    found = METHODS[description.method](scan.volume, loaded)
+    outline, found = found.heart, only_learnt(found, description)
+    structures = with_true_cut_off(measure_structures(found.labels, outline), description)
     heart_ml = structures["Heart"].volume_ml
     if heart_ml is None:
         raise no_heart("the likeliest place lies between its slices")
@@ -76,34 +86,50 @@ def segment(
         has_vessels=found.with_veins is not None,
     )
     anatomy = None
-    if found.has_contrast and found.with_veins and is_any(found.with_veins.array, CHAMBERS).any():
+    shows_blood = found.has_contrast and draws_blood(description)
+    if shows_blood and found.with_veins and is_any(found.with_veins.array, CHAMBERS).any():
         from wholeheart.analysis.anatomy import read_anatomy
 
         progress("Reading the anatomy")
         anatomy = read_anatomy(found.with_veins, scan.volume)
     return Result(
         scan=scan,
-        method=method,
+        method=description.method,
         labels=found.labels,
         chambers=found.chambers,
         heart=found.heart,
-        structures=structures,
+        structures=scoped_structures(structures, description),
         confidence=found.confidence,
         has_contrast=found.has_contrast,
-        review=scan.review + doubts,
+        review=scan.review + scoped_review(doubts, description),
         anatomy=anatomy,
     )
 
 
-def _load(
-    model: str | Path | Model | None, method: str, device: Device, precision: Precision
-) -> Model:
-    if not isinstance(model, Model):
-        model = Model.load(SHIPPED / method if model is None else model, device, precision)
-    description = model.description
-    if (description.method, description.modality) != (method, "CT"):
+def _describe(model: str | Path | Model, method: str | None) -> Description:
+    description = model.description if isinstance(model, Model) else Description.read(Path(model))
+    if description.method not in METHODS or description.modality not in MODALITIES:
         raise InputError(
-            f"The model is for the {description.method} method on {description.modality}, "
-            f"not for {method} on CT. Give another with --model."
+            f"The model is for the {description.method} method on {description.modality}, which "
+            "this release cannot run. Upgrade wholeheart, or give another with --model."
         )
-    return model
+    if method not in (None, description.method):
+        raise InputError(
+            f"The model is for the {description.method} method, not for {method}. "
+            "Leave --method out, or give another with --model."
+        )
+    return description
+
+
+def _chosen(model: str | Path | Model | None, method: str | None) -> str | Path | Model:
+    if method is not None and method not in METHODS:
+        raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    return shipped_model(method or "fused") if model is None else model
+
+
+def _load(
+    model: str | Path | Model | None, method: str | None, device: Device, precision: Precision
+) -> Model:
+    model = _chosen(model, method)
+    _describe(model, method)
+    return model if isinstance(model, Model) else Model.load(model, device, precision)

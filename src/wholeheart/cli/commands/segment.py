@@ -29,9 +29,9 @@ def segment(
     ],
     output: OutputFolder,
     method: Annotated[
-        Literal["fused", "graph", "cascade"],
-        typer.Option(help="graph and cascade are the two papers' methods."),
-    ] = "fused",
+        Literal["fused", "graph", "cascade", "segcnn"] | None,
+        typer.Option(help="The model's, or else fused. graph and cascade are the two papers'."),
+    ] = None,
     model: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A model folder, instead of the shipped one.")
     ] = None,
@@ -47,7 +47,7 @@ def segment(
     ] = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Label the heart in a CT scan."""
+    """Label the heart in a CT scan, or in an MRI with a --model for that."""
     with spinner() as progress:
         from wholeheart.verbs.result import FILES
 

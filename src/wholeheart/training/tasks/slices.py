@@ -40,14 +40,17 @@ class BloodPool(Task):
         logits = network(images[:, None]).movedim(1, -1)[:, ::2, ::2]
         return label_loss(logits.flatten(0, 2).float(), labels[:, ::2, ::2].flatten())
 
-    def draw(self, rng: Random, device: torch.device) -> tuple[Tensor, Tensor]:
+    def view(self, rng: Random) -> View:
         side = POOL_SIDE if self.size == "paper" else POOL_SIDE // 2
         pixel = float(np.exp(rng.uniform(np.log(170), np.log(560)))) / POOL_SIDE
         spacing = np.array([40, pixel, pixel])
         centre = (
             np.array([0.5, side / 2, side / 2]) - rng.normal((20, 25, -5), (35, 28, 30)) / spacing
         )
-        scene = self.source.draw(View((2, side, side), spacing, centre), rng, device, ANGIOGRAMS)
+        return View((2, side, side), spacing, centre)
+
+    def draw(self, rng: Random, device: torch.device) -> tuple[Tensor, Tensor]:
+        scene = self.source.draw(self.view(rng), rng, device, ANGIOGRAMS)
         pool = scene.share_of(BLOOD)[:, None] > 0.5
         inner = -functional.max_pool2d(-pool.float(), 5, 1, 2) > 0
         labels = (2 * pool.long() - inner.long())[:, 0]
@@ -56,7 +59,13 @@ class BloodPool(Task):
         return scene.hu, torch.where(unknown, IGNORED, labels)
 
 
-class SliceChoice(Task):
+class _Cascade(Task):
+    def zoom(self, rng: Random) -> float:
+        """The cascade works in true millimetres, where adult hearts run from 350 to 1400 ml."""
+        return float(np.exp(rng.normal(-0.05, 0.12)))
+
+
+class SliceChoice(_Cascade):
     """Whether an axial slice holds heart. It stops early on F1, as in the planning paper."""
 
     def network(self) -> Network:
@@ -67,7 +76,7 @@ class SliceChoice(Task):
         logits = network(images)[:, 0].float()
         return functional.binary_cross_entropy_with_logits(logits, truth.float())
 
-    def tuning_score(self, network: Network, device: torch.device) -> float:
+    def tuning_score(self, network: Network, device: torch.device) -> float | None:
         hits = claims = 0
         for batch in range(30 if self.size == "small" else 3):
             images, truth = self.batch(np.random.default_rng([_TUNING_SEED, batch]), 1, device)
@@ -78,25 +87,24 @@ class SliceChoice(Task):
 
     def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
         """A batch of 15 slices, five from each of three scans."""
-        side, pixel = CASCADE_SLICES[self.size]
-        shape, images, truth = (5, side, side), [], []
-        for _ in range(3):
-            spacing = np.array([rng.uniform(15, 65), pixel, pixel]) * _zoom(rng)
-            if rng.random() < 0.08:
-                images.append(draw_decoy(shape, spacing, rng, device))
-                truth.append(torch.zeros(5, dtype=torch.bool, device=device))
-                continue
-            centre = (
-                np.array([2, side / 2, side / 2]) + rng.normal((0, -25, 15), (25, 20, 20)) / spacing
-            )
-            scene = self.source.draw(View(shape, spacing, centre), rng, device, PLANNING)
-            images.append(scene.hu)
-            truth.append((scene.tissue >= IN_HEART).sum((1, 2)) * pixel**2 > 300)
+        images, truth = zip(*(self.draw(rng, device) for _ in range(3)), strict=True)
         return torch.cat(images)[:, None], torch.cat(truth)
+
+    def draw(self, rng: Random, device: torch.device) -> tuple[Tensor, Tensor]:
+        side, pixel = CASCADE_SLICES[self.size]
+        shape = (5, side, side)
+        spacing = np.array([rng.uniform(15, 65), pixel, pixel]) * self.zoom(rng)
+        if rng.random() < 0.08:
+            nothing = torch.zeros(5, dtype=torch.bool, device=device)
+            return draw_decoy(shape, spacing, rng, device), nothing
+        shift = rng.normal((0, -25, 15), (25, 20, 20)) / spacing
+        view = View(shape, spacing, np.array([2, side / 2, side / 2]) + shift)
+        scene = self.source.draw(view, rng, device, PLANNING)
+        return scene.hu, (scene.tissue >= IN_HEART).sum((1, 2)) * pixel**2 > 300
 
 
 @dataclass(frozen=True)
-class PlaneLabelling(Task):
+class PlaneLabelling(_Cascade):
     """The heart on slices across `axis`; on axial ones also the chambers and their walls."""
 
     axis: int = 0
@@ -107,7 +115,9 @@ class PlaneLabelling(Task):
         return UNet3Plus(widths, outputs=1 if self.axis else 7, light=small)
 
     def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
-        scenes = [self.draw(count, rng, device) for count in (3, 2)]  # A batch of five.
+        return self.stacked([self.draw(count, rng, device) for count in (3, 2)])  # Five slices.
+
+    def stacked(self, scenes: list[Scene]) -> Batch:
         parts = [(s.hu, s.tissue) if self.axis else (s.hu, s.tissue, s.chambers()) for s in scenes]
         return tuple(
             torch.cat([array.movedim(self.axis, 0) for array in arrays])
@@ -115,7 +125,7 @@ class PlaneLabelling(Task):
         )
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        logits = network(batch[0][:, None]).movedim(1, -1).flatten(0, 2).float()
+        logits = self.logits(network, batch).flatten(0, 2)
         tissue = batch[1].flatten()
         loss = focal_mask_loss(logits[:, -1], tissue >= IN_HEART)
         if self.axis == 0:
@@ -123,11 +133,14 @@ class PlaneLabelling(Task):
             loss += 0.5 * focal_mask_loss(logits[:, 5], tissue % IN_HEART == Label.Myo)
         return loss
 
+    def logits(self, network: Network, batch: Batch) -> Tensor:
+        return network(batch[0][:, None]).movedim(1, -1).float()
+
     def draw(self, count: int, rng: Random, device: torch.device) -> Scene:
         side, pixel = CASCADE_SLICES[self.size]
         across = side * 7 // 9 // 16 * 16
         shape = [side * 4 // 9 // 16 * 16, across, across]
-        spacing = np.full(3, pixel * _zoom(rng))
+        spacing = np.full(3, pixel * self.zoom(rng))
         shape[self.axis] = count
         # Slices from the heart's top to three slices of liver below it, or across its width.
         spacing[self.axis] = (140 if self.axis else 100 + LIVER_MM) / count
@@ -139,11 +152,6 @@ class PlaneLabelling(Task):
             for side_slices in _beyond_heart(view, rng):
                 scene.hu[side_slices], scene.tissue[side_slices] = OUTSIDE_HU, Tissue.UNSURE
         return scene
-
-
-def _zoom(rng: Random) -> float:
-    """The cascade works in true millimetres, where adult hearts run from 350 to 1400 ml."""
-    return float(np.exp(rng.normal(-0.05, 0.12)))
 
 
 def _beyond_heart(view: View, rng: Random) -> tuple[slice, slice]:

@@ -91,11 +91,13 @@ class Labelling(Task):
         return inputs, *choose_points(tissues, 12000, rng)
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        inputs, points, tissue = batch
-        logits = network.at_points(inputs, points).flatten(0, 1).float()
+        logits, tissue = self.logits(network, batch).flatten(0, 1), batch[2]
         labels = tissue % IN_HEART
         labels = torch.where(labels == Tissue.UNSURE, IGNORED, labels * (labels < CLASS_COUNT))
         return label_loss(logits[:, :-1], labels) + mask_loss(logits[:, -1], tissue >= IN_HEART)
+
+    def logits(self, network: Network, batch: Batch) -> Tensor:
+        return network.at_points(batch[0], batch[1]).float()
 
     def shape(self, rng: Random, progress: float) -> tuple[int, ...]:
         # Small patches learn fastest; large ones at the end prepare for whole scans.

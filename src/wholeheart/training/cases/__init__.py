@@ -1,0 +1,1 @@
+"""Users' labelled scans, made ready for the tasks to draw from."""

@@ -1,0 +1,430 @@
+"""`wholeheart train`, on phantoms and on the real MRI hearts."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from dicom_maker import ct_slices, save
+
+import wholeheart
+from wholeheart import InputError
+from wholeheart.analysis.metrics import dice
+from wholeheart.inference.model import SHIPPED, Description
+from wholeheart.inference.runtime import load_network
+from wholeheart.io.datasets import Case, Dataset, LabelledScan
+from wholeheart.io.image_files import read_image_file, write_nifti
+from wholeheart.io.scan import Scan
+from wholeheart.io.structure_files import read_structures
+from wholeheart.matching.library import read_entries
+from wholeheart.structures import BLOOD, LABELLED, Label
+from wholeheart.training import loop, schedules
+from wholeheart.training.cases.preparation import Preparer
+from wholeheart.training.cases.scenes import CaseSource
+from wholeheart.training.cases.scope import Scope
+from wholeheart.training.cases.store import Store
+from wholeheart.training.source import View
+from wholeheart.training.splits import planning_split
+from wholeheart.training.stages import METHODS, details_for
+from wholeheart.training.start import read_network, unfold_norms
+from wholeheart.volume import Grid, Volume
+from wholeheart.walls import chambers_with_walls
+
+CPU = torch.device("cpu")
+SEVEN = frozenset(structure.name for structure in LABELLED)
+FOUR = frozenset({"LV", "RV", "LA", "RA"})
+
+
+def samplings(phantom, count):
+    """The phantom at 3 mm, from other voxels each time."""
+    for starts in islice(product((0, 1), repeat=3), count):
+        box = tuple(slice(start, None, 2) for start in starts)
+        yield phantom.scan.crop(box), phantom.labels.crop(box), phantom.heart.crop(box)
+
+
+def dataset_of(phantom, *structures, walls=False):
+    """A case for each set of names."""
+    cases = []
+    for names, (scan, labels, heart) in zip(structures, samplings(phantom, 8), strict=False):
+        array = chambers_with_walls(labels.array, heart.array > 0) if walls else labels.array
+        array = array * np.isin(array, [label for label in Label if label.name in names])
+        loaded = LabelledScan(
+            Scan(scan, Path("phantom")),
+            labels.with_array(array),
+            heart if "Heart" in names else None,
+        )
+        name = f"smith{len(cases)}"
+        cases.append(Case(name, name, frozenset(names), lambda loaded=loaded: loaded))
+    return Dataset(cases, "CT", walls, [], {}, [])
+
+
+def folder_of(phantom, folder, count):
+    folder.mkdir()
+    for number, (scan, labels, _) in enumerate(samplings(phantom, count), start=1):
+        write_nifti(scan, folder / f"smith{number}_image.nii.gz")
+        write_nifti(labels, folder / f"smith{number}_label.nii.gz")
+    return folder
+
+
+def tasks_of(dataset, method, folder):
+    scope, store = Scope.of(dataset, method, None), Store(folder)
+    cases = Preparer(scope, details_for(method, "small"), store).all(dataset.cases, str).values()
+    return {
+        name: stage.task(source=CaseSource(stage.uses(list(cases)), stage.layer, store, scope))
+        for name, stage in METHODS[method].items()
+    }
+
+
+def record_of(folder):
+    return json.loads((folder / "training.json").read_text())
+
+
+def stop_at(words):
+    def progress(stage):
+        if re.search(words, stage):
+            raise KeyboardInterrupt
+
+    return progress
+
+
+@pytest.fixture(scope="module")
+def scan(phantom):
+    return Scan(next(samplings(phantom, 1))[0], Path("phantom"))
+
+
+@pytest.fixture(scope="module")
+def before(scan, model):
+    return wholeheart.segment(scan, model=model)
+
+
+def test_labels_lie_on_the_image_whatever_the_scans_axes(phantom, tmp_path):
+    dataset = dataset_of(phantom, SEVEN | {"Heart"})
+    upright = dataset.cases[0].load()
+    axes = np.eye(3)[:, [1, 0, 2]] * (1, -1, -1)
+    turned = LabelledScan(
+        Scan(upright.scan.volume.aligned(axes), Path()),
+        upright.labels.aligned(axes),
+        upright.heart.aligned(axes),
+    )
+    view, scenes = View((48, 64, 64), np.full(3, 2.5), np.array([24, 32, 32])), []
+    for case in (dataset.cases[0], replace(dataset.cases[0], load=lambda: turned)):
+        source = tasks_of(replace(dataset, cases=[case]), "fused", tmp_path)["fine"].source
+        scenes.append(source.draw(view, np.random.default_rng(0), CPU))
+    scene, labels = scenes[1], scenes[1].tissue % 32
+    assert torch.equal(scene.tissue, scenes[0].tissue)
+    assert scene.hu[labels == Label.LV].median() > scene.hu[labels == Label.Myo].median() + 100
+    blood = torch.isin(labels, torch.tensor(BLOOD))
+    assert dice((scene.share_of(BLOOD) > 0.5).numpy(), blood.numpy()) > 0.9
+    inside = torch.nonzero(scene.tissue >= 32).float()
+    assert np.allclose(inside.mean(0), view.centre, atol=3)
+    assert 450 < len(inside) * 2.5**3 / 1000 < 800
+
+
+def test_a_case_without_a_whole_heart_is_framed_like_one_with(phantom, tmp_path):
+    dataset = dataset_of(phantom, {"Heart"}, SEVEN, FOUR, {"LV"})
+    tasks = tasks_of(dataset, "fused", tmp_path)
+    drawn, *others = (case.framing for case in tasks["fine"].source.cases)
+    assert all(0.85 < other.scale / drawn.scale < 1.15 for other in others)
+    assert all(np.linalg.norm(o.site.centre - drawn.site.centre) < 15 for o in others[:2])
+    assert len(tasks["coarse"].source.cases) == 3  # A left ventricle alone is off centre.
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_step_stays_on_its_device_and_reads_nothing_back(method, phantom, tmp_path, monkeypatch):
+    # The meta device has no values to read, and like CUDA refuses to mix with the CPU's tensors.
+    generator, meta = torch.Generator, torch.device("meta")
+    tasks = tasks_of(dataset_of(phantom, SEVEN, {"Heart"}), method, tmp_path)
+    monkeypatch.setattr("wholeheart.training.tensors.torch.Generator", lambda _=CPU: generator())
+    monkeypatch.setattr(loop, "mixed_precision", lambda _: torch.autocast("cpu", enabled=False))
+    for task in tasks.values():
+        network = task.network().to(meta)
+        learner = loop._Learner(task, schedules.QUICK, network, meta)
+        learner.learn(np.random.default_rng(1), 1, 0.0)
+        assert all(weight.grad.is_meta for weight in network.parameters())
+
+
+@pytest.mark.parametrize(("method", "name"), [("fused", "fine"), ("cascade", "axial")])
+def test_training_starts_from_the_shipped_predictions(method, name, phantom, tmp_path):
+    task = tasks_of(dataset_of(phantom, SEVEN), method, tmp_path)[name]
+    path = SHIPPED / method / f"{name}.onnx"
+    network = read_network(task, path)
+    unfold_norms(network, task)
+    inputs = task.batch(np.random.default_rng(0), 0, CPU)[0][:1]
+    inputs = inputs if network.dims == 3 else inputs[:, None]
+    expected = load_network(path, "cpu", "f32")(inputs.numpy())
+    np.testing.assert_allclose(network(inputs).detach(), expected, atol=1e-3 * abs(expected).max())
+    with pytest.raises(InputError, match="Leave --from out"):
+        read_network(task, SHIPPED / "graph" / "pool.onnx")
+
+
+def test_a_heart_only_data_set_keeps_the_other_structures(phantom, scan, before, tmp_path):
+    dataset = dataset_of(phantom, {"Heart"})
+    trained = wholeheart.train(dataset, tmp_path, start="shipped", steps=8)
+    assert set(trained.record["data"]["kept"]) >= SEVEN
+    assert trained.record["fit"][0] > 0.85
+    after = wholeheart.segment(scan, model=tmp_path)
+    assert all(dice(after.labels.array == n, before.labels.array == n) > 0.8 for n in range(1, 8))
+    assert {path.suffix for path in tmp_path.glob("[!.]*")} == {".json", ".onnx", ".md", ".svg"}
+    assert "kept, by training" in (tmp_path / "card.md").read_text()
+
+    with pytest.raises(InputError, match="holds a model already"):
+        wholeheart.train(dataset, tmp_path, steps=8)
+    assert wholeheart.train(dataset, tmp_path, resume=True).record == record_of(tmp_path)
+
+
+def test_what_is_kept_depends_on_modality_and_walls(phantom):
+    shipped = Description.read(SHIPPED / "fused")
+    walled = Scope.of(dataset_of(phantom, {"LV"}, walls=True), "fused", shipped)
+    assert (walled.walled, walled.kept) == (True, {"Ao", "PA", "Heart"})
+    pools = dataset_of(phantom, SEVEN)
+    assert Scope.of(pools, "fused", shipped).kept == {"SVC", "IVC", "PV", "Heart"}
+    assert not Scope.of(replace(pools, modality="MR"), "fused", shipped).kept
+    with pytest.raises(InputError, match="blood pools"):
+        Scope.of(dataset_of(phantom, FOUR, walls=True), "graph", None)
+    with pytest.raises(InputError, match="nothing that the cascade"):
+        Scope.of(dataset_of(phantom, {"Ao"}), "cascade", None)
+
+
+def test_a_model_claims_only_what_it_learnt(scan, model, tmp_path):
+    told = replace(model.description, labels=["LV", "LA"], chambers_include_walls=True, cases=9)
+    dicom = save(ct_slices(scan.volume), tmp_path / "ct")
+    result = wholeheart.segment(dicom, model=replace(model, description=told))
+    out = result.save(tmp_path / "out")
+    summary = json.loads((out / "result.json").read_text())
+    assert [name for name, size in summary["structures"].items() if size["found"]] == ["LV", "LA"]
+    assert summary["structures"]["Heart"]["learnt"] is False
+    assert summary["structures"]["LV"]["includes_wall"]
+    assert "anatomy" not in summary
+    assert not any("was found" in sentence for sentence in summary["review"])
+    assert not read_image_file(out / "heart.nii.gz").array.any()
+    assert np.array_equal(result.chambers.array, result.labels.array)  # No second wall is added.
+    assert set(read_structures(out / "rtstruct.dcm").outlines) == {"Ventricle_L", "Atrium_L"}
+    with pytest.raises(InputError, match="is for MR, and the scan is CT"):
+        wholeheart.segment(scan, model=replace(model, description=replace(told, modality="MR")))
+
+
+def test_a_stopped_run_resumes_to_the_same_model(phantom, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_CHECKPOINT_SHARE", np.inf)
+    dataset, cut = dataset_of(phantom, SEVEN, FOUR), tmp_path / "cut"
+    options = {"steps": 4, "seed": 7, "check_fit": False}
+    wholeheart.train(dataset, tmp_path / "straight", **options)
+    with pytest.raises(KeyboardInterrupt):
+        wholeheart.train(dataset, cut, progress=stop_at("fine.*step 2"), **options)
+
+    with pytest.raises(InputError, match="not fully trained"):
+        wholeheart.Model.load(cut)
+    with pytest.raises(InputError, match="unfinished run"):
+        wholeheart.train(dataset, cut, **options)
+    with pytest.raises(InputError, match="began with --seed 7"):
+        wholeheart.train(dataset, cut, seed=8, resume=True)
+    with pytest.raises(InputError, match="labels or the way"):
+        wholeheart.train(dataset_of(phantom, SEVEN, SEVEN), cut, resume=True)
+
+    stages = []
+    wholeheart.train(dataset, cut, resume=True, check_fit=False, progress=stages.append)
+    assert sum("Training" in stage for stage in stages) == 1
+    for name in ("coarse.onnx", "fine.onnx"):
+        assert (cut / name).read_bytes() == (tmp_path / "straight" / name).read_bytes()
+    assert not (cut / "unfinished").exists()
+
+
+def test_every_unusable_case_is_listed_before_anything_is_written(phantom, tmp_path):
+    dataset = dataset_of(phantom, SEVEN, {"PV"}, SEVEN)
+    loaded = dataset.cases[2].load()
+    huge = Grid.upright(loaded.labels.grid.shape, 30.0)
+    wrong = LabelledScan(
+        Scan(Volume(loaded.scan.volume.array, huge), Path()), Volume(loaded.labels.array, huge)
+    )
+    dataset.cases[2] = replace(dataset.cases[2], load=lambda: wrong)
+    with pytest.raises(InputError, match=r"smith1: Its labels are empty.*\n- smith2: .*voxel size"):
+        wholeheart.train(dataset, tmp_path / "model", steps=2)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"minutes": 0}, "above 0"),
+        ({"minutes": float("nan")}, "above 0"),
+        ({"minutes": 1, "steps": 5}, "budget once"),
+        ({"folds": 1}, "2 or more"),
+        ({"folds": 3}, "2 patients"),
+        ({"table": "a.csv", "folds": 2}, "both --table"),
+        ({"size": "paper"}, "one size"),
+        ({"method": "segcnn", "start": "shipped"}, "No model is shipped"),
+        ({"method": "graph", "start": SHIPPED / "fused"}, "has the method fused"),
+        ({"experiment": "planning", "folds": 4}, "takes no --folds"),
+    ],
+)
+def test_bad_options_are_refused(options, words, phantom, tmp_path):
+    with pytest.raises(InputError, match=words):
+        wholeheart.train(dataset_of(phantom, SEVEN, SEVEN), tmp_path / "model", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_extra_and_a_newer_model_are_refused(tmp_path, monkeypatch):
+    (tmp_path / "model.json").write_text('{"format": 99}')
+    with pytest.raises(InputError, match="Upgrade"):
+        wholeheart.train(tmp_path, tmp_path / "model", start=tmp_path)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r"pip install '.\[train\]'"):
+        wholeheart.train(tmp_path, tmp_path / "model")
+
+
+def test_the_planning_split_is_the_papers():
+    cases = [Case(f"c{n}", f"c{n}", FOUR, list) for n in range(50)]
+    groups = {case.name: "3" if n < 29 else "5" for n, case in enumerate(cases)}
+    split = planning_split(cases, groups, 0)
+    assert (len(split.training), len(split.tuning), len(split.test)) == (41, 3, 6)
+    assert len({*split.training, *split.tuning, *split.test}) == 50
+    assert sorted(groups[case.name] for case in split.test) == [*"333555"]
+
+
+@pytest.mark.slow
+def test_cross_validation_scores_each_case_once(phantom, command, tmp_path):
+    cases, table, out = (
+        folder_of(phantom, tmp_path / "cases", 4),
+        tmp_path / "t.csv",
+        tmp_path / "m",
+    )
+    table.write_text("case;Type\nsmith1;simple\nsmith2;complex\nsmith3;Simple\nsmith4;complex\n")
+    options = "--from", "shipped", "--steps", 9, "--folds", 2, "--table", table, "--group", "type"
+    done = command("train", cases, "-o", out, *options)
+    assert done.returncode == 0, done.stderr
+    rows = list(csv.DictReader((out / "validation" / "cases.csv").open()))
+    assert len({(row["fold"], row["group"]) for row in rows}) == len(rows) == 4
+    record = record_of(out)
+    assert record["validation"]["summary"]["mean_dice"]["min"] > 0.6
+    assert sum(n["steps"] for run in record["fold_networks"] for n in run.values()) == 6
+    card = (out / "card.md").read_text()
+    assert "HVSMR" in card and "| complex | 2 |" in card
+    assert "smith" not in card + json.dumps(record)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["fused", "cascade"])
+def test_chambers_with_walls_are_learnt_as_drawn(method, phantom, scan, tmp_path):
+    dataset = dataset_of(phantom, FOUR | {"Heart"}, {"LV", "Heart"}, walls=True)
+    wholeheart.train(dataset, tmp_path, method=method, start="shipped", steps=120)
+    result, drawn = wholeheart.segment(scan, model=tmp_path), dataset.cases[0].load().labels.array
+    assert all(dice(result.chambers.array == n, drawn == n) > 0.8 for n in range(1, 5))
+    assert result.structures["LV"].includes_wall and not result.structures["Myo"].found
+
+
+@pytest.mark.slow
+def test_the_congenital_experiment_keeps_test_hearts_out_of_the_library(phantom, command, tmp_path):
+    cases, out = folder_of(phantom, tmp_path / "cases", 4), tmp_path / "out"
+    options = "--experiment", "congenital", "--size", "small", "--folds", 2, "--steps", 12
+    done = command("train", cases, "-o", out, *options)
+    assert done.returncode == 0, done.stderr
+    assert "Seg-CNN" in done.stdout
+    assert json.loads((out / "comparison.json").read_text())["comparison"]["mean_dice"]["n"] == 4
+    first, second, final = (
+        {entry.name for entry in read_entries(out / "graph" / folder / "graphs.json")}
+        for folder in ("validation/fold-1", "validation/fold-2", ".")
+    )
+    assert len(first) == len(second) == 2 and first | second == final and len(final) == 4
+
+
+@pytest.mark.slow
+def test_the_planning_experiment_reports_its_figures(phantom, tmp_path):
+    dataset = dataset_of(phantom, *[FOUR | {"Heart"}] * 4, walls=True)
+    record = wholeheart.train(
+        dataset, tmp_path, experiment="planning", start="shipped", steps=12
+    ).record
+    assert (record["data"]["trained_on"], record["validation"]["summary"]["cases"]) == (2, 1)
+    heart = record["validation"]["summary"]["structures"]["Heart"]
+    assert heart["dice"]["median"] > 0.8 and heart["slice_kappa"]["median"] > 0.8
+
+
+def wait_for(path, process):
+    while not path.exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+
+
+@pytest.mark.slow
+def test_a_kill_ctrl_c_and_a_full_disk_lose_nothing(phantom, command, tmp_path):
+    import resource
+
+    cases, out = folder_of(phantom, tmp_path / "cases", 2), tmp_path / "cut"
+    assert command("train", cases, "-o", tmp_path / "straight", "--steps", 48).returncode == 0
+    train = [
+        sys.executable,
+        "-m",
+        "wholeheart",
+        "train",
+        cases,
+        "-o",
+        out,
+        "--resume",
+        "--steps",
+        "48",
+    ]
+    with subprocess.Popen(train, stderr=subprocess.PIPE, text=True) as process:
+        wait_for(out / "unfinished" / "final" / "coarse.pt", process)
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate()[1].count("\n"), process.returncode) == (1, 130)
+
+    def limit():  # Room for the prepared cases, and not for the fine network's checkpoint.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (6 << 20, 6 << 20))
+
+    full = subprocess.run(train, capture_output=True, text=True, preexec_fn=limit, check=False)
+    assert full.returncode == 2 and "--resume" in full.stderr and full.stderr.count("\n") == 1
+    with subprocess.Popen(train) as process:
+        wait_for(out / "unfinished" / "final" / "fine.pt", process)
+        process.kill()
+    assert command("train", cases, "-o", out, "--resume").returncode == 0
+    assert (out / "fine.onnx").read_bytes() == (tmp_path / "straight" / "fine.onnx").read_bytes()
+
+
+@pytest.mark.slow
+def test_two_processes_train_one_model(phantom, command, tmp_path):
+    cases = folder_of(phantom, tmp_path / "cases", 2)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    accelerate = shutil.which("accelerate", path=Path(sys.executable).parent)
+    launch = f"launch --multi_gpu --num_processes 2 --main_process_port {port} -m wholeheart train"
+    options = cases, "--steps", "8", "--device", "cpu", "-o"
+    done = subprocess.run(
+        [accelerate, *launch.split(), *options, tmp_path / "two"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("The model is") == 1
+    assert command("train", *options, tmp_path / "one").returncode == 0
+    two, one = record_of(tmp_path / "two"), record_of(tmp_path / "one")
+    assert (two["processes"], one["processes"]) == (2, 1)
+    # The first process draws what a lone one does, so only the other's patches can change this.
+    assert two["networks"]["fine"]["loss"] != one["networks"]["fine"]["loss"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_learns_real_mri_from_scratch(method, data, command, tmp_path):
+    cases, model = data / "hearts" / "mri", tmp_path / "model"
+    done = command("train", cases, "-o", model, "--method", method, "--steps", 400)
+    assert done.returncode == 0, done.stderr
+    assert np.mean(record_of(model)["fit"]) > 0.2
+    image = min((cases / "imagesTr").iterdir())
+    done = command("segment", image, "--model", model, "-o", tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    summary = json.loads((tmp_path / "out" / "result.json").read_text())
+    assert summary["method"] == method
+    assert summary["structures"]["LV"]["found"] and not summary["structures"]["Myo"]["found"]
