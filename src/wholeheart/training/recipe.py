@@ -32,21 +32,16 @@ class Stage:
     paper: tuple[schedules.Schedule, int] | None = None
 
 
-# The papers count epochs. These are as many steps, for their numbers of scans and slices.
-_PAPER_3D = (schedules.CONGENITAL_PAPER, 480 * 51 // 2)
-_PAPER_2D = (schedules.CONGENITAL_PAPER, 6 * 51 * 235 // 6)
-_PAPER_CLASSIFIER = (schedules.PLANNING_PAPER_CLASSIFIER, 50 * 44 * 120 // 15)
-_PAPER_PLANE = (schedules.PLANNING_PAPER_UNET, 50 * 41 * 33 // 5)
 STAGES = {
     "coarse": Stage(Locating, 3000, coarseness=3),
     "fine": Stage(Labelling, 7500),
-    "region": Stage(RegionOfInterest, 500, coarseness=3, start="coarse", paper=_PAPER_3D),
-    "chambers": Stage(Chambers, 700, start="fine", paper=_PAPER_3D),
-    "pool": Stage(BloodPool, 1800, paper=_PAPER_2D),
-    "slices": Stage(SliceChoice, 3000, paper=_PAPER_CLASSIFIER),
-    "axial": Stage(partial(PlaneLabelling, axis=0), 2000, paper=_PAPER_PLANE),
-    "coronal": Stage(partial(PlaneLabelling, axis=1), 1400, paper=_PAPER_PLANE),
-    "sagittal": Stage(partial(PlaneLabelling, axis=2), 1400, paper=_PAPER_PLANE),
+    "region": Stage(RegionOfInterest, 500, coarseness=3, start="coarse", paper=schedules.PAPER_3D),
+    "chambers": Stage(Chambers, 700, start="fine", paper=schedules.PAPER_3D),
+    "pool": Stage(BloodPool, 1800, paper=schedules.PAPER_2D),
+    "slices": Stage(SliceChoice, 3000, paper=schedules.PAPER_CLASSIFIER),
+    "axial": Stage(partial(PlaneLabelling, axis=0), 2000, paper=schedules.PAPER_PLANE),
+    "coronal": Stage(partial(PlaneLabelling, axis=1), 1400, paper=schedules.PAPER_PLANE),
+    "sagittal": Stage(partial(PlaneLabelling, axis=2), 1400, paper=schedules.PAPER_PLANE),
 }
 METHODS = {
     "fused": ("coarse", "fine"),
