@@ -60,18 +60,15 @@ def run_wholeheart(work, folder, options):
     record = {"name": f"wholeheart {options.train_options}".strip()}
     with timed(record, "training"):
         extra = shlex.split(options.train_options)
-        run(command, "train", work / "training", "-o", model, *minutes, *extra)
+        run(command, "train", work / "training", "-o", model, "--overwrite", *minutes, *extra)
     with timed(record, "prediction"):
         for scan in sorted((work / "test" / "imagesTr").iterdir()):
             result = folder / "predicted" / scan.name.removesuffix("_0000.nii.gz")
             # A scan that is refused has no prediction, and so counts as missed.
             run(command, "segment", scan, "-o", result, "--model", model, check=False)
-    record["steps"] = steps_of(model)
+    networks = json.loads((model / "training.json").read_text())["networks"]
+    record["steps"] = ", ".join(f"{name} {own['steps']}" for name, own in networks.items())
     write_json(record, folder / "record.json")
-
-
-def steps_of(model):
-    return None
 
 
 def run(*command, check=True, settings=()):
@@ -122,9 +119,7 @@ if __name__ == "__main__":
     for side, (run_side, scheme) in SIDES.items():
         folder = work / side
         if options.only in (None, side) and not (folder / "record.json").exists():
-            if folder.exists():
-                sys.exit(f"{folder} holds an unfinished run. Remove it to start that side again.")
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
             run_side(work, folder, options)
         if (folder / "record.json").exists():
             rows.append(row(work, folder, scheme))

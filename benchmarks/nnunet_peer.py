@@ -4,7 +4,8 @@ python nnunet_peer.py TRAINING_FOLDER TEST_SCANS OUTPUT_FOLDER MINUTES MEMORY_GB
 
 The plan, preprocessing, network, loss, augmentation, optimiser and prediction are nnU-Net's own.
 Only the loop differs: the learning rate decays over the minutes instead of over 1000 epochs, and
-no time goes on validation batches. Prediction leaves out mirroring, which takes 8 times as long.
+no time goes on validation batches. The minutes are CPU time on each thread, so a busy machine costs
+it no steps, and a stopped run goes on. Prediction leaves out mirroring, which is 8 times as slow.
 """
 
 import json
@@ -12,6 +13,7 @@ import os
 import shutil
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -29,7 +31,8 @@ def timed(record, stage):
 def prepare(training, memory_gb):
     from nnunetv2.experiment_planning import plan_and_preprocess_api as api
 
-    shutil.copytree(training, Path(os.environ["nnUNet_raw"], DATASET))  # noqa: SIM112
+    raw = Path(os.environ["nnUNet_raw"], DATASET)  # noqa: SIM112
+    shutil.copytree(training, raw, dirs_exist_ok=True)
     api.extract_fingerprint_dataset(1, num_processes=1, check_dataset_integrity=True, verbose=False)
     plans, name = api.plan_experiment_dataset(1, gpu_memory_target_in_gb=memory_gb)
     api.preprocess_dataset(1, name, [CONFIGURATION], [1])
@@ -47,23 +50,33 @@ def start(plans, description):
     return trainer
 
 
-def train(trainer, seconds):
+def train(trainer, seconds, checkpoint):
+    import torch
+
+    parts = trainer.network, trainer.optimizer
+    spent, seconds = Counter(steps=0, wall_s=0, cpu_s=0), seconds * torch.get_num_threads()
+    if checkpoint.exists():
+        before, *states = torch.load(checkpoint)
+        spent.update(before)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
     trainer.network.train()
-    steps, began = 0, time.monotonic()
-    while (spent := (time.monotonic() - began) / seconds) < 1:
-        trainer.lr_scheduler.step(spent * trainer.num_epochs)
-        loss = trainer.train_step(next(trainer.dataloader_train))["loss"]
-        steps += 1
-        print(f"step {steps} from {spent * seconds:.0f} s: loss {loss:.3f}", flush=True)
-    trainer.on_train_end()
-    return steps
+    while spent["cpu_s"] < seconds:
+        trainer.lr_scheduler.step(spent["cpu_s"] / seconds * trainer.num_epochs)
+        with timed(times := {}, "step"):
+            loss = trainer.train_step(next(trainer.dataloader_train))["loss"]
+        spent.update(times["step"], steps=1)
+        torch.save([dict(spent), *(part.state_dict() for part in parts)], f"{checkpoint}.new")
+        Path(f"{checkpoint}.new").replace(checkpoint)
+        print(f"step {spent['steps']}, {spent['cpu_s']:.0f} CPU s: loss {loss:.3f}", flush=True)
+    return spent
 
 
 def predict(trainer, scans, folder):
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
 
     trainer.set_deep_supervision_enabled(False)
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     predictor = nnUNetPredictor(
         use_mirroring=False, perform_everything_on_device=False, device=trainer.device
     )
@@ -87,8 +100,8 @@ if __name__ == "__main__":
     with timed(record, "preparation"):
         plans = prepare(training, float(sys.argv[5]))
         trainer = start(plans, json.loads((training / "dataset.json").read_text()))
-    with timed(record, "training"):
-        record["steps"] = train(trainer, 60 * float(sys.argv[4]))
+    record["training"] = train(trainer, 60 * float(sys.argv[4]), output / "checkpoint.pt")
+    record["steps"] = record["training"].pop("steps")
     with timed(record, "prediction"):
         predict(trainer, scans, output / "predicted")
     record["patch"] = trainer.configuration_manager.patch_size

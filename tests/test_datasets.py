@@ -136,6 +136,8 @@ def test_layouts(tmp_path, scan, labels, name):
     for number in range(2):
         put(tmp_path / scan.format(number), toy_ct(number))
         put(tmp_path / labels.format(number), LABELS)
+    put(tmp_path / "model" / "validation" / "p0_label.nii.gz", only(1))
+    (tmp_path / "model" / "model.json").write_text("{}")
     (tmp_path / "README.txt").write_text("Not a scan")
     (tmp_path / "loop").symlink_to(tmp_path)
     assert_read(read_dataset(tmp_path), [name.format(0), name.format(1)])

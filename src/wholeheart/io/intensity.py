@@ -57,7 +57,7 @@ def to_mr_scale(array: np.ndarray, name: str) -> np.ndarray:
     """
     sample = _sample(array)
     # Phase-sensitive MRI is negative too, but thins out where CT has its second peak, of lung.
-    if _share(sample, -1100, -600) > max(2 * _share(sample, -600, -250), 0.01):
+    if _share(sample, -1100, -600) > max(_share(sample, -600, -250), 0.01):
         raise InputError(f"{name} is a CT, in Hounsfield units, and MRI is needed. Give MRI.")
     sample = sample[np.isfinite(sample)].astype(float)
     # Padding and masked air all hold the lowest value, and their share says nothing of tissue.

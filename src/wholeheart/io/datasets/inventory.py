@@ -79,7 +79,9 @@ def take_inventory(
             findings.note(ALL_CASES, f"The labels were recognised as the {scheme} numbering.")
     named = name_values(theirs, scheme, description.names, table, findings)
     results = name_values({name: censuses[name] for name in ours}, "wholeheart", {}, {}, findings)
-    merged = merged_values(theirs, named, findings)
+    # The user's word on every value stands, unless cases differ: then it may not hold for all.
+    is_sure = _all_named(theirs.values(), table) and len({c.values for c in theirs.values()}) == 1
+    merged = {} if is_sure else merged_values(theirs, named, findings)
     meanings: dict[str, dict[int, str]] = {s.name: {} for s in sources if not s.label_map}
     for name, census in censuses.items():
         known = results if name in ours else named

@@ -20,7 +20,8 @@ def name_key(name: str | int) -> str:
     >>> name_key(" Heart  LV"), name_key("05.0"), name_key("'+5mm")
     ('heart lv', '5', '+5mm')
     """
-    key = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).lstrip("'")
+    spaced = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    key = "".join(filter(str.isprintable, spaced)).lstrip("'")
     number = re.fullmatch(r"0*(\d+)(?:[.,]0{1,2})?", key)
     return number[1] if number else key
 

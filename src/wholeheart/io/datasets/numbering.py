@@ -18,10 +18,10 @@ NUMBERINGS: dict[str, dict[int, str]] = {
     },
     "heart": dict.fromkeys((1, 255), HEART.name),
 }
-# In HVSMR's 48 hearts, the aorta covers at most 0.05 of the ventricles' surface.
+# In HVSMR's 48 hearts, the aorta covers under 0.07 of the ventricles' surface.
 _WRAPS = 0.15
-# There, half of the right ventricles fill 0.69 of their hull, and all but the LV at most 0.58.
-_CONVEX = 0.6
+# There, the median RV fills 0.66 of its convex hull, and all but the LV together 0.44 of theirs.
+_CONVEX = 0.55
 _ADVICE = (
     f"Name the numbering with --labels ({', '.join(NUMBERINGS)}), or each value with --mapping."
 )

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from wholeheart.errors import InputError
+from wholeheart.inference.model import UNFINISHED
 from wholeheart.io.case_folders import walk_files
 from wholeheart.io.case_names import Key, case_key, case_name, words_of
 from wholeheart.io.datasets.description import modality_in
@@ -57,6 +58,10 @@ def find_sources(
 
 def _files(root: Path, findings: Findings) -> list[Path]:
     files = [file for own in walk_files(root, _HELD_OUT) for file in own]
+    # A model may be trained into the data set's folder, and keeps its validation labels there.
+    marks = ("model.json", f"{UNFINISHED}/plan.json")
+    models = {file.parent for file in files if any(map(file.match, marks))} - {root}
+    files = [file for file in files if models.isdisjoint(file.parents)] if models else files
     if any(root.glob("imagesTs/*")):
         findings.note(ALL_CASES, "imagesTs is for testing, and was left out.")
     everything = set(files)
