@@ -6,6 +6,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from wholeheart.masks import grown, without_holes
+from wholeheart.stretching import blur
 from wholeheart.volume import Grid, Volume, bounding_box, most_likely
 
 seeds = st.integers(0, 10_000)
@@ -80,3 +81,9 @@ def test_mask_operations_agree_with_scipy(seed):
     porous = grown(mask, 3) & ~mask
     assert (without_holes(porous) == ndimage.binary_fill_holes(porous)).all()
     assert [bounding_box(mask)] == (ndimage.find_objects(mask * 1) or [(slice(0, 0),) * 3])
+
+
+def test_blur_is_scipys():
+    array = np.random.default_rng(0).random((3, 40, 70)) > 0.5
+    theirs = ndimage.gaussian_filter(array.astype(float), (2.5, 1, 1.7), truncate=3)
+    np.testing.assert_allclose(blur(array, (2.5, 1, 1.7)), theirs, atol=1e-6)

@@ -1,4 +1,4 @@
-"""Resample an array along its own axes, as one banded matrix product for each."""
+"""Resample or blur an array along its own axes, as one banded matrix product for each."""
 
 from dataclasses import dataclass
 
@@ -26,16 +26,18 @@ class _Axis:
             return None
         # A box as wide as the wider of the two voxels; at one voxel it is linear interpolation.
         centres, reach = centres[kept], (max(step, 1.0) + 1) / 2
-        lows = np.maximum(np.floor(centres - reach) + 1, 0).astype(int).tolist()
-        highs = np.minimum(np.ceil(centres + reach), length).astype(int).tolist()
-        overlap = np.clip(reach - abs(centres[:, None] - np.arange(lows[0], highs[-1])), 0, 1)
-        weights = (overlap / overlap.sum(1, keepdims=True)).astype(np.float32)
-        bands, size = [], max(int(_BAND_VOXELS / max(step, 0.25)), 8)
-        for first in range(0, len(kept), size):
-            made = slice(first, min(first + size, len(kept)))
-            read = slice(lows[first] - lows[0], highs[made.stop - 1] - lows[0])
-            bands.append((made, read, np.ascontiguousarray(weights[made, read])))
-        return cls(slice(kept[0], kept[-1] + 1), slice(lows[0], highs[-1]), bands)
+        low = max(int(np.floor(centres[0] - reach)) + 1, 0)
+        high = min(int(np.ceil(centres[-1] + reach)), length)
+        overlap = np.clip(reach - abs(centres[:, None] - np.arange(low, high)), 0, 1)
+        weights = overlap / overlap.sum(1, keepdims=True)
+        return cls(slice(kept[0], kept[-1] + 1), slice(low, high), _bands(weights, step))
+
+    @classmethod
+    def blurring(cls, length: int, sigma: float) -> "_Axis":
+        from scipy import ndimage
+
+        weights = ndimage.gaussian_filter1d(np.eye(length), sigma, axis=0, truncate=3)
+        return cls(slice(0, length), slice(0, length), _bands(weights, 1))
 
     @property
     def count(self) -> int:
@@ -68,21 +70,44 @@ def stretch(
     across, down, along = map(_Axis.of, array.shape, starts, steps, shape)
     if not (across and down and along):
         return np.full(shape, fill, np.float32)
-    array = array[across.used, down.used, along.used]
-    planes = np.empty((len(array), down.count, along.count), np.float32)
-    slab = max(SLAB_VOXELS // array[0].size, 1)  # Never a float copy of the whole scan.
-
-    def stretch_slab(first: int) -> None:
-        part = np.ascontiguousarray(array[first : first + slab], np.float32)
-        if steps[1] > 1:  # Rows are the slower way, so they are done where there are fewer.
-            planes[first : first + slab] = along.along_rows(down.down_columns(part))
-        else:
-            planes[first : first + slab] = down.down_columns(along.along_rows(part))
-
-    in_threads(stretch_slab, range(0, len(array), slab))
-    values = across.down_columns(planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
+    values = _apply(array[across.used, down.used, along.used], across, down, along)
     if values.shape == shape:
         return values
     result = np.full(shape, fill, np.float32)
     result[across.inside, down.inside, along.inside] = values
     return result
+
+
+def blur(array: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+    """SciPy's `gaussian_filter`, cut off at three sigmas, as float32 and several times faster.
+
+    >>> blur(np.ones((2, 2, 2), bool), np.ones(3)).round(3).min()
+    np.float32(1.0)
+    """
+    return _apply(array, *map(_Axis.blurring, array.shape, sigmas))
+
+
+def _apply(array: np.ndarray, across: _Axis, down: _Axis, along: _Axis) -> np.ndarray:
+    planes = np.empty((len(array), down.count, along.count), np.float32)
+    slab = max(SLAB_VOXELS // array[0].size, 1)  # Never a float copy of the whole scan.
+
+    def fill(first: int) -> None:
+        part = np.ascontiguousarray(array[first : first + slab], np.float32)
+        if down.count < array.shape[1]:  # Rows are the slower way, so do them where they are fewer.
+            planes[first : first + slab] = along.along_rows(down.down_columns(part))
+        else:
+            planes[first : first + slab] = down.down_columns(along.along_rows(part))
+
+    in_threads(fill, range(0, len(array), slab))
+    return across.down_columns(planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
+
+
+def _bands(weights: np.ndarray, step: float) -> list[tuple[slice, slice, np.ndarray]]:
+    """Runs of rows, each with the columns that are not all zero there."""
+    bands, size = [], max(int(_BAND_VOXELS / max(step, 0.25)), 8)
+    for first in range(0, len(weights), size):
+        made = slice(first, first + size)
+        columns = weights[made].any(0).nonzero()[0]
+        read = slice(columns[0], columns[-1] + 1)
+        bands.append((made, read, weights[made, read].astype(np.float32)))
+    return bands

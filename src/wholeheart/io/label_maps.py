@@ -40,6 +40,8 @@ def read_label_map(
     volume = read_image_file(path)
     labels = np.zeros(volume.grid.shape, np.uint8)
     for plane, stored in zip(labels, volume.array, strict=True):
+        if not stored.any():
+            continue
         values = stored[stored != 0]
         unknown = values[~np.isin(values, list(mapping))]
         if unknown.size:

@@ -9,10 +9,10 @@ from functools import reduce
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
 
 from wholeheart.io.mesh import Mesh
 from wholeheart.masks import grown
+from wholeheart.stretching import blur
 from wholeheart.volume import Grid, Volume
 
 OUTSIDE = np.float32(-0.5)
@@ -37,9 +37,9 @@ def smooth_field(mask: Volume) -> Volume:
     """A field from about -0.5 to 0.5 that is positive exactly on the voxels of `mask`."""
     spacing = mask.grid.spacing
     sigma = np.clip(0.7 * spacing.max() / spacing, 1, 2.5)  # Thick slices leave wide terraces.
-    blurred = ndimage.gaussian_filter(mask.array, sigma, output=np.float32, truncate=3)
+    blurred = blur(mask.array, sigma)
     # Adding back what a second blur takes away undoes the shrinking of curved shapes.
-    field = ndimage.gaussian_filter(blurred, sigma, truncate=3)
+    field = blur(blurred, sigma)
     np.subtract(blurred, field, out=field)
     field += blurred
     field += OUTSIDE
