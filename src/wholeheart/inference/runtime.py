@@ -42,6 +42,8 @@ def load_network(path: Path, device: Device = "auto", precision: Precision = "au
 def _on_cpu(path: Path, precision: Precision) -> Network:
     # OpenVINO's own choice is bf16 or f16 where the processor has it.
     settings = {"INFERENCE_PRECISION_HINT": "f32"} if precision == "f32" else {}
+    # It keeps 1.5 MB of kernels for each size of input, and a batch meets hundreds of sizes.
+    settings["CPU_RUNTIME_CACHE_CAPACITY"] = "200"
     if usable_cores() == 1:  # Pinned, every worker's one thread would sit on the same core.
         settings |= {"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}
     core = _import_openvino().Core()
