@@ -174,7 +174,7 @@ def test_a_script_without_a_main_guard_gets_each_phase_on_loopback_alone(phantom
     export = tmp_path / "export"
     shared = {"SeriesInstanceUID": "1.1", "FrameOfReferenceUID": "2.25.1"}
     for number, volume in enumerate(
-        (phantom.scan, phantom.scan.with_array(phantom.scan.array * 0))
+        (phantom.scan, phantom.scan.with_array(phantom.scan.array * 0 - 900))
     ):
         save(ct_slices(volume, AcquisitionNumber=number, **shared), export / "gated")
     write_dose(export, 10)
@@ -182,9 +182,10 @@ def test_a_script_without_a_main_guard_gets_each_phase_on_loopback_alone(phantom
     nibabel.Nifti1Image(labels, np.eye(4)).to_filename(export / "masks.nii")
     script = tmp_path / "script.py"
     script.write_text(
-        "import json, os, sys, wholeheart\n"
+        "import asyncio, json, os, sys, wholeheart\n"
         "before = dict(os.environ)\n"
-        "cohort = wholeheart.batch(*sys.argv[1:])\n"
+        "async def as_in_a_notebook(): return wholeheart.batch(*sys.argv[1:])\n"
+        "cohort = asyncio.run(as_in_a_notebook())\n"
         "print(json.dumps([cohort.rows, cohort.exit_status, before == os.environ]))\n"
     )
     options = ("-f", "--seccomp-bpf", "-e", "trace=bind,connect,listen", "-o", tmp_path / "calls")

@@ -259,7 +259,7 @@ def test_a_row_that_names_no_single_scan_fails_alone(export, tmp_path):
     (export / "list.csv").write_text("scan,series\ntwo,1.2\ntwo,\ntwo,9\ngone,\ntwo,1.2\n")
     chosen, *failed = (case.source for case in listed_in(export / "list.csv", tmp_path / "out"))
     assert (chosen.facts.series, chosen.problem) == ("1.2", "")
-    for source, why in zip(failed, ("holds 2 scans", "no CT series 9", "No such"), strict=True):
+    for source, why in zip(failed, ("holds 2 scans", "no CT series 9", "not exist"), strict=True):
         assert why in source.problem
 
 

@@ -1,5 +1,6 @@
 """The cases of a batch: a name, a scan and a dose each, from an export or from a list."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -79,11 +80,11 @@ def _chosen_scan(entry: Entry, found: Survey) -> Source:
     scans = [scan for scan in found.scans if entry.series in ("", scan.facts.series)]
     # As for `segment`, a folder stands for its DICOM series, whatever lies beside it.
     scans = [scan for scan in scans if scan.key] or scans
-    if len(scans) == 1:
+    if not os.path.lexists(entry.scan):
+        problem = "does not exist. Give its whole path, or the path from the list's own folder."
+    elif len(scans) == 1:
         return scans[0]
-    if not entry.scan.exists():
-        return found.scans[0]
-    if scans:
+    elif scans:
         names = ", ".join(scan.facts.series or scan.path for scan in scans[:10])
         problem = f"holds {len(scans)} scans. Give one's path, or its UID under series: {names}"
     else:

@@ -18,6 +18,7 @@ CASE_FILES = (
     *CALCIUM_FILES,
     *("dose.json", "dose.csv", "dose-dvh.csv", "dose-dvh.svg"),
 )
+SUMMARY_FILES = ("cohort.csv", "skipped.csv", "overview.html")
 SPLIT_IMAGES = (".mhd", ".nhdr")  # Headers whose voxels lie in another file.
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.+?)\s*$", re.MULTILINE)
 _HEADER_BYTES = 1 << 16
@@ -75,7 +76,7 @@ def walk(root: Path) -> Iterator[File]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(".wholeheart-"))
-        ours = CASE_FILES if {"result.json", ".wholeheart.json"} & {*names} else ()
+        ours = {*SUMMARY_FILES, ".wholeheart.json", *CASE_FILES * ("result.json" in names)}
         for name in sorted(names):
             if name not in ours and not name.startswith("._"):  # macOS's side files.
                 yield _stamped(os.path.join(parent, name))  # noqa: PTH118
@@ -93,7 +94,7 @@ def opening() -> Iterator[Callable[[File], Callable[[], IO[bytes]]]]:
             lambda file: (
                 partial(archive(file.path).open, file.member)
                 if file.member
-                else partial(open, file.path, "rb")
+                else lambda: Path(file.path).open("rb")
             )
         )
 

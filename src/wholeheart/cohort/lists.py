@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wholeheart.cohort.files import SUMMARY_FILES
 from wholeheart.errors import InputError
 from wholeheart.io.case_names import words_of
 from wholeheart.io.case_tables import Table, find_table, read_text
@@ -24,7 +25,7 @@ _HEADS = {
     "orientation": "orientation",
 }
 _NOTHING = ("", "-", "na", "n/a", "#n/a", "none", "null", "nan")
-_TAKEN = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(cohort|skipped)\.csv|overview\.html")
+_TAKEN = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")  # By Windows.
 _LONGEST_NAME = 60
 
 
@@ -123,7 +124,8 @@ def _safe_name(name: str, place: str) -> str:
     'site_2_pat.04'
     """
     safe = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFKC", name)).strip("._-")
-    if name and (not 0 < len(safe) <= _LONGEST_NAME or _TAKEN.fullmatch(safe.lower())):
+    is_taken = safe.lower() in SUMMARY_FILES or _TAKEN.fullmatch(safe.lower())
+    if name and (is_taken or not 0 < len(safe) <= _LONGEST_NAME):
         raise InputError(
             f"{place}: {name!r} cannot name a folder. Give another, of up to {_LONGEST_NAME} "
             "letters and digits."

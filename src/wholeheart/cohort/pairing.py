@@ -29,7 +29,8 @@ def pair_doses(found: Survey) -> tuple[dict[Source, Pairing], list[tuple[str, st
     """The pairing of each scan that a dose may belong to, and the doses that fit none."""
     links = _Links(found)
     doses: dict[Source, list[tuple[Found, str]]] = defaultdict(list)
-    refused, skipped = {}, []
+    refused: dict[Source, Pairing] = {}
+    skipped = []
     for file, dose in found.radiotherapy:
         if dose.kind != "dose":
             continue

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wholeheart.cohort.cases import Case, Skipped
-from wholeheart.cohort.files import relative
+from wholeheart.cohort.files import SUMMARY_FILES, relative
 from wholeheart.cohort.overview import render_overview
 from wholeheart.cohort.table import Row
 from wholeheart.cohort.work import Outcome
@@ -13,7 +13,6 @@ from wholeheart.errors import InputError, NoHeartError
 from wholeheart.io.output import check_output_folder, output_folder, was_edited
 from wholeheart.io.spreadsheets import write_csv
 
-FILES = ("cohort.csv", "skipped.csv", "overview.html")
 GROUPS = ("Failed", "Dose refused", "To review", "No heart", "Edited", "No doubts")
 _SKIPPED = ("source", "series_uid", "reason")
 
@@ -44,7 +43,9 @@ class Cohort:
         worked: set[str],
     ) -> "Cohort":
         unused = [
-            (c.source.path, "", own.message) for c, own in finished if own.status == "skipped"
+            (c.source.path, c.source.facts.series, own.message)
+            for c, own in finished
+            if own.status == "skipped"
         ]
         texts = {tuple(relative(text, base) for text in own) for own in skipped + unused}
         cases = [(case, own) for case, own in finished if own.status not in ("skipped", "phases")]
@@ -78,8 +79,8 @@ class Cohort:
         groups: dict[str, list[Row]] = {group: [] for group in self.counts}
         for row in sorted(self.rows, key=lambda r: (-(r["doubts"] or 0), r["confidence"] or 0)):
             groups[_group(row)].append(row)
-        with output_folder(self.folder, overwrite=overwrite, owns=FILES) as staging:
-            table, skipped, overview = (staging / name for name in FILES)
+        with output_folder(self.folder, overwrite=overwrite, owns=SUMMARY_FILES) as staging:
+            table, skipped, overview = (staging / name for name in SUMMARY_FILES)
             write_csv([self.rows[0], *(row.values() for row in self.rows)], table)
             write_csv([_SKIPPED, *(row.values() for row in self.skipped)], skipped)
             page = render_overview(groups, self.doubts, len(self.skipped))
@@ -88,8 +89,8 @@ class Cohort:
 
 def check_summary_files(folder: Path, inputs: list[Path], *, overwrite: bool) -> None:
     """The usual advice, --overwrite, would cost the corrected label maps too."""
-    check_output_folder(folder, FILES, inputs, overwrite=True)
-    for name in FILES:
+    check_output_folder(folder, SUMMARY_FILES, inputs, overwrite=True)
+    for name in SUMMARY_FILES:
         if not overwrite and (folder / name).exists() and was_edited(folder, name):
             raise InputError(
                 f"{folder / name} was edited or is not a batch's, and would be replaced. Rename it "

@@ -73,10 +73,10 @@ def survey(root: Path, ledger: Ledger) -> Survey:
         elif scan := _add_series(members, root, key, result):
             for folder in {_folder(file) for file, _ in members}:
                 neighbours[folder].append(scan)
-    for folder, group in groupby(sorted(damaged, key=_by_folder), _by_folder):
-        (file, facts), *others = group
+    for (folder, may_be_slice), alike in groupby(sorted(damaged, key=_by_folder), _by_folder):
+        (file, facts), *others = alike
         note = facts.note + f" {len(others)} more beside it cannot be read either." * bool(others)
-        if len(beside := neighbours[folder[0]]) == 1 and folder[1]:
+        if may_be_slice and len(beside := neighbours[folder]) == 1:
             beside[0].problem = beside[0].problem or note
         else:
             result.scans.append(Source(root, file.name, Facts("damaged"), problem=note))

@@ -162,7 +162,7 @@ def _add_dose(outcome: Outcome, job: Job, scan: Scan, regions: list[Region]) -> 
             dose = measure_paired_dose(scan, regions, pairing, job.settings)
         except InputError as error:
             pairing = replace(pairing, how="refused", note=str(error))
-    cells, doubts = dose_cells(pairing, dose and dose.to_dict(), job.settings)
+    cells, doubts = dose_cells(pairing, dose.to_dict() if dose else None, job.settings)
     outcome.cells |= cells
     outcome.doubts += doubts
     return dose

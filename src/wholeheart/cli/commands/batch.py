@@ -98,5 +98,6 @@ def _summarise(cohort: "Cohort", output: Path) -> None:
     if cohort.skipped:
         typer.echo(f"Left out: {len(cohort.skipped)}, listed in {output / 'skipped.csv'}")
     if cohort.strays:
-        typer.echo(f"Older results that are not in the table: {', '.join(cohort.strays)}")
+        some = ", ".join(cohort.strays[:3])
+        typer.echo(f"Older results that are not in the table: {len(cohort.strays)}, such as {some}")
     typer.echo(f"The table is {output / 'cohort.csv'}, and the page {output / 'overview.html'}")
