@@ -127,6 +127,8 @@ def test_dataset_json_names_the_values(tmp_path, description):
         ("imagesTr/la_00{}.nii.gz", "labelsTr/la_00{}.nii.gz", "la_00{}"),
         ("imagesTr/case_000{}.nii.gz", "labelsTr/case_000{}.nii.gz", "case_000{}"),
         ("imagesTr/case_000{}_0000.nii.gz", "labelsTr/case_000{}.nii.gz", "case_000{}"),
+        ("imagesTr/seg{}_0000.nii.gz", "labelsTr/seg{}.nii.gz", "seg{}"),
+        ("imagesTr/p{}_0000.nii.gz", "labelsTr/p{}.nii.gz", "p{}"),
         ("p{}/ct.nii.gz", "p{}/segmentation.nii.gz", "p{}"),
         ("p{}/visit1/ct.nii.gz", "p{}/visit1/labels.nii.gz", "p{}_visit1"),
         ("p{0}/p{0}_ct.nii.gz", "p{0}/p{0}_gt.nii.gz", "p{}"),

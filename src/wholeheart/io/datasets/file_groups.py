@@ -48,7 +48,7 @@ def group_files(files: list[Path], root: Path, table: Mapping[str, str]) -> list
         folders[file.parent].append(file)
     entries = [entry for own in folders.values() for entry in _entries(own, root, table)]
     labelled = {_key(entry, 1) for entry in entries if not isinstance(entry.content, Path)}
-    entries = [_without_modality(entry, labelled) for entry in entries]
+    entries = [_without_channel(entry, labelled) for entry in entries]
     groups = []
     for alike in _by_key(entries, depth=1):
         is_shared = sum(isinstance(entry.content, Path) for entry in alike) > 1
@@ -108,7 +108,7 @@ def _entries(files: list[Path], root: Path, table: Mapping[str, str]) -> Iterato
         names = above if is_bare or masks else (*above, file.name)
         is_map = not _LABEL_WORDS.isdisjoint(words)
         is_scan = names_a_scan(words) or not MODALITY_WORDS.keys().isdisjoint(words)
-        if kind in _SCAN_FOLDERS and not is_map:
+        if kind == "imagestr" or (kind in _SCAN_FOLDERS and not is_map):
             yield _Entry(names, file)
         elif is_result and file not in masks:
             if words != ["calcium"]:
@@ -122,16 +122,18 @@ def _entries(files: list[Path], root: Path, table: Mapping[str, str]) -> Iterato
             yield _Entry(names, labels if is_map or kind in _LABEL_WORDS else file)
 
 
-def _without_modality(entry: _Entry, labelled: set[tuple[Key, ...]]) -> _Entry:
-    """p1_ct is the scan of p1_label, unless there is a p1_ct_label."""
-    key = _file_key(entry.names[-1]) if entry.names else ()
-    if key and key[-1] in MODALITY_WORDS and (key,) not in labelled and (key[:-1],) in labelled:
-        return _Entry((*entry.names[:-1], " ".join(key[:-1])), entry.content)
+def _without_channel(entry: _Entry, labelled: set[tuple[Key, ...]]) -> _Entry:
+    """p1_ct is the scan of p1_label, and anna_0000 of anna, unless labels have their names."""
+    *above, name = entry.names or ("",)
+    key = case_key(name)
+    is_channel = bool(key) and (key[-1] in MODALITY_WORDS or words_of(name)[-1] == "0000")
+    if is_channel and (key,) not in labelled and (key[:-1],) in labelled:
+        return _Entry((*above, " ".join(key[:-1])), entry.content)
     return entry
 
 
 def _key(entry: _Entry, depth: int) -> tuple[Key, ...]:
-    return tuple(map(_file_key, entry.names[-depth:]))
+    return tuple(map(case_key, entry.names[-depth:]))
 
 
 def _by_key(entries: list[_Entry], depth: int) -> list[list[_Entry]]:
@@ -139,12 +141,6 @@ def _by_key(entries: list[_Entry], depth: int) -> list[list[_Entry]]:
     for entry in entries:
         found[_key(entry, depth)].append(entry)
     return list(found.values())
-
-
-def _file_key(name: str) -> Key:
-    """Without nnU-Net's channel, which `case_key` takes for the number of a case that has none."""
-    key = case_key(name)
-    return key if len(key) < 2 or key[-1] != "0" or words_of(name)[-1] != "0000" else key[:-1]
 
 
 def _group(entries: list[_Entry], depth: int, root: Path) -> Group:

@@ -7,7 +7,7 @@ from statistics import median
 from wholeheart.errors import InputError
 from wholeheart.io.datasets.findings import ALL_CASES, Findings, listed
 from wholeheart.io.datasets.label_files import Census
-from wholeheart.io.datasets.mapping import meaning_of, name_key
+from wholeheart.io.datasets.mapping import name_key
 from wholeheart.io.datasets.names import IGNORE, guess_structure
 from wholeheart.structures import ATRIA, HEART, SCHEMES, VENTRICLES, Label
 
@@ -22,6 +22,7 @@ NUMBERINGS: dict[str, dict[int, str]] = {
 _WRAPS = 0.15
 # There, the median RV fills 0.66 of its convex hull, and all but the LV together 0.44 of theirs.
 _CONVEX = 0.55
+_MOST_TOLD = 12
 _ADVICE = (
     f"Name the numbering with --labels ({', '.join(NUMBERINGS)}), or each value with --mapping."
 )
@@ -58,37 +59,47 @@ def name_values(
     findings: Findings,
 ) -> dict[int, str]:
     """By the user's `table`, then the `scheme`, then dataset.json's `names`."""
+    held = sorted({value for census in censuses.values() for value in census.values})
     meanings = {}
-    for value in sorted({value for census in censuses.values() for value in census.values}):
-        name, holders = names.get(value), [c for c in censuses if value in censuses[c].values]
-        said = table.get(name_key(value)) or (name and table.get(name_key(name)))
-        numbered = NUMBERINGS[scheme].get(value) if scheme else None
-        guessed = name and guess_structure(name)
-        cause = None
-        if said or (numbered and guessed in (None, numbered)):
-            meanings[value] = said or numbered or IGNORE
-        elif numbered:
-            holders = [ALL_CASES]
-            cause = f"dataset.json calls {value} {name!r}, and {scheme} {numbered}. Drop --labels."
-        elif name == IGNORE:
-            cause = (
-                f"{value} is nnU-Net's mark for voxels that no one looked at, which would be "
-                "learnt as background. Finish or remove these cases."
+    for value in held:
+        with findings.about(ALL_CASES):
+            if meaning := _meaning(value, scheme, names.get(value), table):
+                meanings[value] = meaning
+    source = f"the {scheme} numbering" if scheme else "dataset.json" if names else "the mapping"
+    for case, census in censuses.items():
+        if not (unknown := sorted(census.values - meanings.keys() - names.keys())):
+            continue
+        if scheme or names or meanings:
+            findings.problem(
+                case, f"The labels hold {_told(unknown)}, which {source} lacks. {_ADVICE}"
             )
-        elif name:
-            meanings[value] = meaning_of(name, table)
-        elif scheme or names or any(map(str.isdigit, table)):
-            source = (
-                f"the {scheme} numbering" if scheme else "dataset.json" if names else "--mapping"
-            )
-            cause = f"The labels hold the value {value}, which {source} lacks. {_ADVICE}"
         else:
-            values = listed(sorted({v for census in censuses.values() for v in census.values}))
-            holders = [ALL_CASES]
-            cause = f"Nothing says what the label values {values} stand for. {_ADVICE}"
-        for case in holders if cause else ():
-            findings.problem(case, str(cause))
+            findings.problem(ALL_CASES, f"Nothing says how to read {_told(held)}. {_ADVICE}")
     return meanings
+
+
+def _meaning(
+    value: int, scheme: str | None, name: str | None, table: Mapping[str, str]
+) -> str | None:
+    if said := table.get(name_key(value)) or (name and table.get(name_key(name))):
+        return said
+    if name == IGNORE:
+        raise InputError(
+            f"The value {value} is nnU-Net's mark for voxels that no one looked at, which would be "
+            "learnt as background. Finish or remove the cases that hold it."
+        )
+    numbered = NUMBERINGS[scheme].get(value) if scheme else None
+    guessed = guess_structure(name) if name else None
+    if numbered and guessed and numbered != guessed:
+        raise InputError(
+            f"dataset.json calls {value} {name!r}, and {scheme} {numbered}. Leave --labels out."
+        )
+    return numbered or guessed or (IGNORE if name else None)
+
+
+def _told(values: list[int]) -> str:
+    more = f" and {len(values) - _MOST_TOLD} more" if len(values) > _MOST_TOLD else ""
+    return f"the value{'s' * (len(values) > 1)} {listed(values[:_MOST_TOLD])}{more}"
 
 
 def merged_values(
