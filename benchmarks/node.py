@@ -13,6 +13,7 @@ import zipfile
 from collections import Counter
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pydicom
 
@@ -25,6 +26,7 @@ from node_rig import HERE, Programs, dcmtk, free_port, wait_for
 
 PLANNING = Path(os.environ["WHOLEHEART_DATA"], "planning")
 CASES = ("lung1-002", "breast")
+FRESH_UIDS = ("--invent-series", "10000")  # So that no image is a copy of an earlier one.
 
 
 def unpack(name, scratch):
@@ -38,7 +40,17 @@ def unpack(name, scratch):
 
 
 def push(port, files, *options, nagle=True):
-    command = [dcmtk("storescu"), "-aet", "CT", "-aec", "WHOLEHEART", "-R", *options]
+    command = [
+        dcmtk("storescu"),
+        "-aet",
+        "CT",
+        "-aec",
+        "WHOLEHEART",
+        "-R",
+        "-ll",
+        "error",
+        *options,
+    ]
     environment = os.environ | {"TCP_NODELAY": str(int(not nagle))}
     start = time.perf_counter()
     subprocess.run([*command, HERE, str(port), *files], env=environment, check=True)
@@ -50,8 +62,7 @@ def receiving(scans, scratch):
     print("| Receiver | storescu as installed | storescu with `TCP_NODELAY=1` |\n|---|---|---|")
 
     def row(name, port):
-        # Each run invents new UIDs, so that no image is a copy.
-        runs = [[push(port, files, "+II", nagle=n) for _ in range(3)] for n in (True, False)]
+        runs = [[push(port, files, *FRESH_UIDS, nagle=n) for _ in range(3)] for n in (True, False)]
         rates = (f"{len(files) / statistics.median(seconds):.0f}" for seconds in runs)
         print(f"| {name} | {' | '.join(rates)} |")
 
@@ -75,7 +86,7 @@ def latency(scans, scratch):
             seconds = []
             for _ in range(3):
                 before = node.log().count("sent seg.dcm")
-                push(node.port, files, "--propose-j2k-lossy", "+II")
+                push(node.port, files, "--propose-j2k-lossy", *FRESH_UIDS)
                 start = time.perf_counter()
                 wait_for(lambda: node.log().count("sent seg.dcm") > before)  # noqa: B023
                 seconds.append(time.perf_counter() - start)
@@ -86,7 +97,7 @@ def halves(scans, scratch):
     """Series that stop inside the clinic's heart contour, with no other sign of it."""
     segment = partial(wholeheart.segment, model=wholeheart.Model.load())
     contourer = Contourer(segment, None, scratch)
-    print("| Scan | Uncut | Cuts | Held | No heart | Sent as whole |\n|---|---|---|---|---|---|")
+    print("| Scan | Uncut | Parts | Held | No heart | Sent as whole |\n|---|---|---|---|---|---|")
     for name, files in scans.items():
         heart = read_image_file(PLANNING / name / "heart.nii.gz").aligned().array.any((1, 2))
         low, high = heart.nonzero()[0][[0, -1]]
@@ -98,11 +109,12 @@ def halves(scans, scratch):
 
 
 def judge(files, contourer, scratch):
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        for number, file in enumerate(files, start=1):
-            dataset = pydicom.dcmread(file)
-            dataset.InstanceNumber = number
-            dataset.save_as(Path(folder, file.name))
+    with (
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
+        mock.patch("wholeheart.node.completeness.numbering_doubt", return_value=None),
+    ):
+        for file in files:
+            Path(folder, file.name).symlink_to(file)
         return contourer.judge(Path(folder), interrupted=False, replacing=False).stage
 
 

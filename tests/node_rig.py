@@ -15,6 +15,7 @@ from dicom_maker import ct_slices
 from pydicom import uid
 from pynetdicom import AE, build_context, evt
 
+from wholeheart.node.courier import reserve_answers
 from wholeheart.volume import Grid, Volume
 
 HERE = "127.0.0.1"
@@ -51,10 +52,11 @@ def associate(port, datasets, title="CT", called="WHOLEHEART", **options):
     kinds = {(d.SOPClassUID, d.file_meta.TransferSyntaxUID) for d in datasets}
     contexts = [build_context(*kind) for kind in kinds]
 
-    def no_delay(event):
+    def prepare(event):
+        reserve_answers(event.assoc)
         event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    handlers = [(evt.EVT_CONN_OPEN, no_delay)]
+    handlers = [(evt.EVT_CONN_OPEN, prepare)]
     return AE(title).associate(HERE, port, contexts, called, evt_handlers=handlers, **options)
 
 

@@ -4,6 +4,7 @@ import errno
 import json
 import logging
 import os
+import shutil
 import socket
 import stat
 import struct
@@ -14,6 +15,7 @@ from types import SimpleNamespace
 
 import highdicom
 import pydicom
+import pynetdicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -102,8 +104,8 @@ def test_contours_carry_the_review_sentences(start, inbox, segmenter, tmp_path, 
     (rtstruct,), (seg,) = inbox.of("RTSTRUCT"), inbox.of("SEG")
     assert referenced(rtstruct) == uids(images)
     assert rtstruct.StructureSetLabel == "wholeheart"
-    assert rtstruct.StructureSetDescription.startswith("Check the apex. Check this too.")
-    assert seg.ImageComments == " ".join(segmenter.review).strip()
+    assert rtstruct.StructureSetDescription.startswith("Drawn on the 12 slices received. Check the")
+    assert seg.ImageComments.endswith(" ".join(segmenter.review).strip())
     assert stat.S_IMODE((tmp_path / "spool").stat().st_mode) == 0o700
     for name in ("rtstruct.dcm", "seg.dcm"):
         assert "Error" not in tool("dciodvfy", folder / "contours" / name, check=False).stderr
@@ -251,6 +253,15 @@ def test_copies_and_our_own_objects_start_nothing(start, inbox, segmenter):
     settle(node)
     assert segmenter.sizes == [13, 12]
     assert len(contours_for(inbox, images)) == 1
+
+
+def test_deleting_a_series_folder_lets_it_be_done_again(start, inbox):
+    node, images = start(), tiny_series()
+    send(node.port, images)
+    shutil.rmtree(reach(node, "sent", images).folder)
+    send(node.port, images)
+    reach(node, "sent", images)
+    assert [referenced(d) for d in inbox.of("RTSTRUCT")] == [uids(images)] * 2
 
 
 def test_two_patients_with_the_same_uids_stay_apart(start, inbox):
@@ -458,6 +469,23 @@ def test_only_listed_callers_get_in(start, caplog):
     assert "Refused 'OTHER' at 127.0.0.1" in caplog.text
     assert "it called 'ELSE'" in caplog.text
     settle(node)
+
+
+def test_a_caller_s_title_cannot_forge_a_log_line(start, caplog, monkeypatch):
+    monkeypatch.setitem(pynetdicom._config.VALIDATORS, "AE", lambda title: (True, ""))
+    assert associate(start().port, tiny_series(), "X\nINFO sent\x1b[2J").is_rejected
+    assert r"Refused 'X\nINFO sent\x1b[2J' at" in our_log(caplog)
+
+
+def test_a_destination_that_aborts_is_tried_again(start, inbox):
+    def abort_once(dataset):
+        if len(inbox.offered) == 1:
+            inbox.server.active_associations[0].abort(block=False)
+        return 0
+
+    inbox.answer = abort_once
+    settle(start())
+    assert [dataset.Modality for dataset in inbox.offered] == ["RTSTRUCT", "RTSTRUCT", "SEG"]
 
 
 def test_limits_on_what_is_read(start, monkeypatch):

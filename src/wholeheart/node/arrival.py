@@ -35,7 +35,7 @@ class Arrival:
     @classmethod
     def of(cls, event: Event) -> "Arrival":
         encoded = event.encoded_dataset(include_meta=False)
-        syntax = event.context.transfer_syntax
+        syntax, meta = event.context.transfer_syntax, event.file_meta
         header = read_dataset(
             BytesIO(_inflate(encoded) if syntax.is_deflated else encoded),
             syntax.is_implicit_VR,
@@ -46,13 +46,13 @@ class Arrival:
         patient, study, series = (_text(header, tag) for tag in _SERIES)
         if not series:
             raise ValueError("no Series Instance UID")
-        instance = _text(header, _INSTANCE) or event.request.AffectedSOPInstanceUID
+        instance = _text(header, _INSTANCE) or meta.MediaStorageSOPInstanceUID
         return cls(
             series_name=_digest(patient, study, series)[:16],
             series_uid=series if re.fullmatch(r"[012]\.[0-9.]{1,62}", series) else "",
             # Some anonymisers give every image the same UID.
             file_name=f"{_digest(instance, _position(header))[:32]}.dcm",
-            parts=(_PREAMBLE, encode_file_meta(event.file_meta), encoded),
+            parts=(_PREAMBLE, encode_file_meta(meta), encoded),
         )
 
 

@@ -72,11 +72,12 @@ class Contourer:
                 return _incomplete([*doubts, completeness.CUT_OFF])
             doubts = [completeness.CUT_OFF]
         notes = ["These contours replace those sent earlier for this series."] * replacing
+        notes += result.review
         regions = find_regions(result.heart, result.chambers, result.labels)
         with TemporaryDirectory(dir=self.scratch) as folder:
             write_dicom_files(regions, series, Path(folder))
             files = {
-                name: with_notes(Path(folder, name), doubts, notes + result.review)
+                name: with_notes(Path(folder, name), len(series.frames), doubts, notes)
                 for name in DICOM_FILES
             }
         if doubts:

@@ -88,6 +88,7 @@ class Courier:
     def _note_connection(self, event: Event) -> None:
         connection: socket.socket = event.assoc.dul.socket.socket  # type: ignore
         tune(connection)
+        reserve_answers(event.assoc)
         self._connection = connection
         if self._is_stopped:
             cut(connection)
@@ -105,7 +106,7 @@ class Courier:
 
     def _note(self, status: int | None, name: str, receipt: Receipt, has_some: bool) -> None:
         if status is None:
-            receipt.problem = f"{self.destination} gave no answer to {name}."
+            receipt.problem = receipt.problem or f"{self.destination} gave no answer to {name}."
             return
         answer = f"{self.destination} answered {name} with status 0x{status:04X}"
         if code_to_category(status) in ("Success", "Warning") or status == _ALREADY_THERE:
@@ -119,8 +120,19 @@ class Courier:
             receipt.problem = f"{answer}."
 
 
+def reserve_answers(association: Association) -> None:
+    """pynetdicom's polling thread can take an answer from the one that then waits for it."""
+    take = association.dimse.get_msg
+    association.dimse.get_msg = (  # type: ignore[method-assign]
+        lambda block=False: take(block) if block else (None, None)
+    )
+
+
 def _store(association: Association, dataset: Dataset) -> int | None:
     try:
-        return association.send_c_store(dataset).get("Status")
+        status = association.send_c_store(dataset).get("Status")
     except RuntimeError:  # The association has gone.
         return None
+    if status is None:
+        association.abort()  # It can still pass for open, and the next call would wait on it.
+    return status

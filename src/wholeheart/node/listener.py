@@ -2,17 +2,17 @@
 
 import socket
 import ssl
+import sys
 from socketserver import BaseServer
 from threading import Lock, Thread
 from typing import Any, cast
 
-from pynetdicom import AE, build_context, evt
+from pynetdicom import AE, VerificationPresentationContexts, evt
 from pynetdicom.events import Event
-from pynetdicom.sop_class import Verification
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from wholeheart.errors import InputError
-from wholeheart.node.log import log
+from wholeheart.node.log import describe, log
 from wholeheart.node.receiver import Receiver
 from wholeheart.node.settings import Address
 from wholeheart.node.sockets import IDLE_SECONDS, MAX_PDU_BYTES, Intake, cut, tune
@@ -37,7 +37,7 @@ class Listener(ThreadedAssociationServer):
         entity.maximum_pdu_size = MAX_PDU_BYTES
         entity.network_timeout = IDLE_SECONDS
         entity.acse_timeout = _HANDSHAKE_SECONDS
-        place, contexts = (address.host, address.port), [build_context(Verification)]
+        place, contexts = (address.host, address.port), VerificationPresentationContexts
         try:
             super().__init__(entity, place, address.title, contexts, request_handler=_Connection)
         except (OSError, UnicodeError) as error:
@@ -58,6 +58,11 @@ class Listener(ThreadedAssociationServer):
             for connection in self.connections:
                 cut(connection)
         self.server_close()  # Waits for the connections' threads.
+
+    def handle_error(self, request: object, client_address: Any) -> None:
+        log.error(
+            "The connection from %s failed: %s.", client_address[0], describe(sys.exception())
+        )
 
 
 class _Connection(RequestHandler):
@@ -105,7 +110,6 @@ class _Connection(RequestHandler):
             if isinstance(error, ssl.SSLError):
                 log.warning("Refused %s: TLS failed (%s).", self.client_address[0], error.reason)
             return False
-        self.request.settimeout(IDLE_SECONDS)
         return True
 
 

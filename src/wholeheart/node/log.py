@@ -19,9 +19,10 @@ def without_quotations(refusal: str, images: Path) -> str:
     return ascii(text.partition("\n")[0])[1:-1]
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException | None) -> str:
     """What went wrong and where, without the message, which may repeat a header."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} in {Path(place.filename).name}, line {place.lineno}"
+    places = traceback.extract_tb(error.__traceback__ if error else None)[-1:]
+    where = (f" in {Path(place.filename).name}, line {place.lineno}" for place in places)
+    return type(error).__name__ + "".join(where)

@@ -9,7 +9,7 @@ _DOUBT_LABEL = "INCOMPLETE SCAN"
 _LONGEST_SHORT_TEXT = 1024
 
 
-def with_notes(path: Path, doubts: list[str], review: list[str]) -> bytes:
+def with_notes(path: Path, slices: int, doubts: list[str], review: list[str]) -> bytes:
     """An RTSTRUCT or SEG file, with `doubts` on whether its series is whole in its very name."""
     dataset = pydicom.dcmread(path)
     is_rtstruct = dataset.Modality == "RTSTRUCT"
@@ -19,12 +19,12 @@ def with_notes(path: Path, doubts: list[str], review: list[str]) -> bytes:
         setattr(dataset, "StructureSetLabel" if is_rtstruct else "ContentLabel", _DOUBT_LABEL)
     elif review:
         dataset.SeriesDescription += ", see its notes"
-    text = " ".join(review)
-    if text and is_rtstruct:
+    text = " ".join([f"Drawn on the {slices} slices received.", *review])
+    if is_rtstruct:
         dataset.StructureSetDescription = (
             text if len(text) <= _LONGEST_SHORT_TEXT else f"{text[: _LONGEST_SHORT_TEXT - 3]}..."
         )
-    elif text:
+    else:
         dataset.ImageComments = text
     encoded = BytesIO()
     dataset.save_as(encoded)

@@ -3,11 +3,16 @@
 from collections import defaultdict
 
 from pydicom import uid
-from pynetdicom import AllStoragePresentationContexts, Association, build_context, evt
+from pynetdicom import (
+    AllStoragePresentationContexts,
+    Association,
+    VerificationPresentationContexts,
+    build_context,
+    evt,
+)
 from pynetdicom.events import Event
 from pynetdicom.pdu_primitives import A_ASSOCIATE, A_RELEASE
 from pynetdicom.presentation import PresentationContext
-from pynetdicom.sop_class import Verification
 
 from wholeheart.node.arrival import Arrival
 from wholeheart.node.log import describe, log
@@ -20,7 +25,10 @@ MAX_OBJECT_BYTES = 2 << 30  # Each is held in memory until it is whole.
 _SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 _UNKNOWN_CALLER, _UNKNOWN_CALLED = 3, 7
 # Senders give up on a whole study if its dose report is refused, so every kind is taken.
-_CLASSES = {Verification, *(context.abstract_syntax for context in AllStoragePresentationContexts)}
+_CLASSES = {
+    context.abstract_syntax
+    for context in AllStoragePresentationContexts + VerificationPresentationContexts
+}
 _LOSSY = (
     uid.JPEGBaseline8Bit,
     uid.JPEGExtended12Bit,
@@ -101,7 +109,7 @@ class Receiver:
         return _SUCCESS
 
     def _note_release(self, event: Event) -> None:
-        if isinstance(event.primitive, A_RELEASE):
+        if isinstance(event.primitive, A_RELEASE):  # type: ignore[attr-defined]
             self.close(released=True)
 
 

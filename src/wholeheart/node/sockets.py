@@ -30,7 +30,8 @@ class Intake:
         self._allowed = MAX_PDU_BYTES
 
     def allow(self, size: int) -> None:
-        """Take at most this much more."""
+        """Take at most this much more from a caller that has been let in."""
+        self._connection.settimeout(IDLE_SECONDS)
         self._allowed = size
 
     def recv(self, nr_bytes: int) -> bytearray:

@@ -99,15 +99,11 @@ def serve(
 
 
 def _run_until_stopped(options: dict) -> None:
-    import logging
     import signal
 
-    # Only our own logger: pydicom's and pynetdicom's can repeat what is in a header.
-    log, handler = logging.getLogger("wholeheart.node"), logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    from wholeheart.node.log import log
+
+    _show_only_our_log()
     stops = (signal.SIGINT, signal.SIGTERM)
     for stop in stops:
         signal.signal(stop, signal.default_int_handler)
@@ -119,3 +115,20 @@ def _run_until_stopped(options: dict) -> None:
                 signal.signal(stop, signal.SIG_DFL)
             log.info("Stopping.")
     log.info("Stopped. What is unfinished goes on at the next start.")
+
+
+def _show_only_our_log() -> None:
+    """The libraries' logs, warnings and tracebacks can repeat what is in a header."""
+    import logging
+    import threading
+    import warnings
+
+    from wholeheart.node.log import describe, log
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    warnings.simplefilter("ignore")
+    threading.excepthook = lambda end: log.error("A thread failed: %s.", describe(end.exc_value))
