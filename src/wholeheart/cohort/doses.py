@@ -1,6 +1,6 @@
 """A case's dose, measured only if its files prove to be one treatment."""
 
-from wholeheart.analysis.dose.courses import UNCHECKED_SUM, arrange
+from wholeheart.analysis.dose.courses import LEFT_OUT, UNCHECKED_SUM, arrange
 from wholeheart.cohort.files import File, opening
 from wholeheart.cohort.pairing import Pairing
 from wholeheart.cohort.settings import Settings
@@ -12,6 +12,7 @@ from wholeheart.io.protocols import Protocol
 from wholeheart.io.regions import Region, frame_of_reference
 from wholeheart.io.rtdose import DoseFile, Plans, doses_of
 from wholeheart.io.scan import Scan
+from wholeheart.structures import HEART, ORGANS
 from wholeheart.verbs.dose import DoseOptions, DoseResult, measure_dose, structure_set
 
 
@@ -28,6 +29,16 @@ def measure_paired_dose(
     )
     drawn = structure_set(regions, frame_of_reference(scan))
     return measure_dose(scan.path, drawn, doses, plans, options)
+
+
+def doubts_of(dose: DoseResult) -> list[str]:
+    """Most scans end inside the aorta and many exports repeat a dose: no reason to look."""
+    parts = {organ.name for organ in ORGANS} - {HEART.name}
+    return [
+        sentence
+        for sentence in dose.review
+        if not sentence.endswith(LEFT_OUT) and parts.isdisjoint(sentence.replace(",", "").split())
+    ]
 
 
 def read_treatments(pairing: Pairing) -> tuple[list[DoseFile], Plans]:

@@ -94,7 +94,7 @@ def opening() -> Iterator[Callable[[File], Callable[[], IO[bytes]]]]:
             lambda file: (
                 partial(archive(file.path).open, file.member)
                 if file.member
-                else lambda: Path(file.path).open("rb")
+                else lambda: Path(file.path).open("rb")  # noqa: SIM115
             )
         )
 

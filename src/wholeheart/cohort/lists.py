@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from wholeheart.cohort.files import SUMMARY_FILES
 from wholeheart.errors import InputError
 from wholeheart.io.case_names import words_of
 from wholeheart.io.case_tables import Table, find_table, read_text
+from wholeheart.io.dose_metrics import parse_number
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 _PLACE = "(path|file|filename|filepath|folder|dir|directory)"
@@ -110,7 +112,7 @@ def _entry(place: str, cells: list[tuple[str, str]], base: Path) -> Entry:
         plans=[_path(cell, base) for role, cell in cells if role == "plan"],
         fractions=_count(values.get("fractions"), "number of fractions", place),
         spacing=_spacing(values.get("spacing"), place),
-        orientation=values.get("orientation", "").upper() or None,
+        orientation="".join(words_of(values.get("orientation", ""))).upper() or None,
     )
 
 
@@ -136,10 +138,10 @@ def _safe_name(name: str, place: str) -> str:
 def _count(cell: str | None, what: str, place: str) -> int | None:
     if cell is None:
         return None
-    match = re.fullmatch(r"\+?0*([1-9]\d{0,2})([.,]0{1,2})?", unicodedata.normalize("NFKC", cell))
-    if not match:
-        raise InputError(f"{place}: the {what} must be a whole number from 1, not {cell!r}.")
-    return int(match[1])
+    with suppress(ValueError):
+        if (number := parse_number(cell)).is_integer() and number >= 1:
+            return int(number)
+    raise InputError(f"{place}: the {what} must be a whole number from 1, not {cell!r}.")
 
 
 def _spacing(cell: str | None, place: str) -> list[float] | None:

@@ -136,7 +136,9 @@ def _add_series(members: list[Found], root: Path, key: str, result: Survey) -> S
 def _without_copies(members: Iterable[Found]) -> list[Found]:
     """Of a slice's copies the largest, since the others may be cut short or lossy."""
     best: dict[object, Found] = {}
-    for file, facts in sorted(members, key=lambda found: (-found[0].size, found[0])):
+    for file, facts in sorted(
+        members, key=lambda found: (-found[0].size, Path(found[0].name).parts)
+    ):
         if facts.kind == "slice":
             best.setdefault((facts.uid, *facts.places), (file, facts))
     return sorted(best.values(), key=lambda found: found[0])

@@ -7,7 +7,7 @@ from wholeheart.cohort.pairing import Pairing
 from wholeheart.cohort.settings import Settings
 from wholeheart.io.dose_metrics import Metric
 from wholeheart.io.scan import Scan
-from wholeheart.structures import HEART, ORGANS, STRUCTURES
+from wholeheart.structures import ORGANS, STRUCTURES
 
 Row = dict[str, Any]
 _CASE = ("case", "status", "source", "series_uid", "study_uid", "phase", "description")
@@ -52,7 +52,7 @@ def result_cells(summary: dict[str, Any], scan: Scan) -> tuple[Row, list[str]]:
 def dose_cells(
     pairing: Pairing, dose: dict[str, Any] | None, settings: Settings
 ) -> tuple[Row, list[str]]:
-    """The cells and doubts for the contents of `dose.json`, or for a dose that was refused."""
+    """The cells for the contents of `dose.json` or a refusal, and the doubts on the pairing."""
     doubts = [pairing.note] * bool(pairing.note)
     cells: Row = {
         "dose_pairing": pairing.how,
@@ -64,12 +64,7 @@ def dose_cells(
     for name, figures in dose["structures"].items():
         figures = figures | {f"eqd2_{key}": own for key, own in figures.get("eqd2", {}).items()}
         cells |= {f"{name.lower()}_{key}": figures[key] for key in _dose_keys(settings)}
-    # Most dose grids and scans end inside the aorta, which is no reason to look at a case.
-    organs = [organ.name for organ in ORGANS]
-    about = {
-        sentence: {*sentence.replace(",", "").split()} & {*organs} for sentence in dose["review"]
-    }
-    return cells, doubts + [s for s, names in about.items() if names <= {HEART.name}]
+    return cells, doubts
 
 
 def calcium_cells(calcium: dict[str, Any]) -> Row:

@@ -156,10 +156,11 @@ def _add_dose(outcome: Outcome, job: Job, scan: Scan, regions: list[Region]) -> 
     """A dose that cannot be used is refused, and the segmentation kept."""
     pairing, dose = job.case.pairing, None
     if pairing.treatments:
-        from wholeheart.cohort.doses import measure_paired_dose
+        from wholeheart.cohort.doses import doubts_of, measure_paired_dose
 
         try:
             dose = measure_paired_dose(scan, regions, pairing, job.settings)
+            outcome.doubts += doubts_of(dose)
         except InputError as error:
             pairing = replace(pairing, how="refused", note=str(error))
     cells, doubts = dose_cells(pairing, dose.to_dict() if dose else None, job.settings)

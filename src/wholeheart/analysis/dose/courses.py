@@ -13,6 +13,7 @@ from wholeheart.io.rtdose import DoseFile, FractionGroup, Plans
 # How much of a treatment a file stands for. Any other kind is a piece of a single session.
 _BREADTH = {"MULTI_PLAN": 4, "PLAN": 3, "FRACTION": 2, "BEAM": 1, "BRACHY": 1}
 _WHOLE_PLAN, _WHOLE_GROUP, _BEAMS = 3, 2, 1
+LEFT_OUT = "were left out, since the others hold their dose already."
 UNCHECKED_SUM = (
     "The dose is a sum of beams or fraction groups that could not be compared with an RTPLAN: "
     "check that none is missing."
@@ -52,10 +53,7 @@ def arrange(doses: list[DoseFile], plans: Plans) -> tuple[list[Course], list[str
 
     review = []
     if len(kept) < len(doses):
-        review.append(
-            f"{len(doses) - len(kept)} of the {len(doses)} dose files were left out, since the "
-            "others hold their dose already."
-        )
+        review.append(f"{len(doses) - len(kept)} of the {len(doses)} dose files {LEFT_OUT}")
     if len(courses) > 1:
         review.append(
             f"The doses of {len(courses)} plans or fraction groups were added: check that all of "
