@@ -81,7 +81,7 @@ def _fill(named: Volume, chambers: Volume, vessels: np.ndarray) -> np.ndarray:
     steps = int(np.ceil(_HEAD_START_VOXELS * spacing / chambers.grid.spacing.min()))
     # A vessel's surface is missing on the frame, and must not go to a chamber beside it.
     labels = grow(labels, vessels, steps)
-    labels = grow(labels + chambers.array * (chambers.array != Label.Myo), vessels)
+    labels = grow(labels + chambers.array * (chambers.array != int(Label.Myo)), vessels)
 
     crumbs = np.argwhere(vessels & (labels == 0))
     if len(crumbs):

@@ -18,6 +18,8 @@ def drain_veins(labels: Volume) -> Volume:
     >>> drain_veins(Volume(row, Grid.upright(row.shape, 1.0))).array.tolist()
     [[[4, 4, 4, 0, 3, 3]]]
     """
+    if labels.array.max(initial=0) < min(USUAL_ATRIUM):
+        return labels
     drained = labels.array.copy()
     # Caval veins first: a pulmonary vein that joins one then touches that one's atrium.
     for vein, usual in USUAL_ATRIUM.items():
