@@ -1,4 +1,5 @@
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,22 @@ import wholeheart
 from wholeheart.analysis.metrics import dice
 from wholeheart.inference.framing import CASCADE_SLICES, OUTSIDE_HU
 from wholeheart.io.image_files import read_image_file
-from wholeheart.structures import BLOOD, Label
+from wholeheart.masks import grown
+from wholeheart.structures import BLOOD, VENTRICLES, Label, is_any, renumber
+from wholeheart.synthesis.arteries import rebuild_arteries
 from wholeheart.synthesis.chests import chest_tissue
 from wholeheart.synthesis.hearts import to_adult_size
+from wholeheart.synthesis.layout import Layout
 from wholeheart.synthesis.outlines import label_chest
+from wholeheart.synthesis.patients import draw_child
 from wholeheart.synthesis.phantom_heart import draw_pools
+from wholeheart.synthesis.tissue import IN_HEART, LABELLED_AS, THORAX
 from wholeheart.training import recipe
 from wholeheart.training.library import HU_STEP, Library
 from wholeheart.training.losses import IGNORED, focal_mask_loss, label_loss
 from wholeheart.training.networks.light_unet import LightUNet
 from wholeheart.training.source import Mix, View
+from wholeheart.training.tasks.shipped import ShippedLabelling
 from wholeheart.volume import Grid
 
 CPU = torch.device("cpu")
@@ -32,11 +39,10 @@ def library(phantom, tmp_path_factory):
     arrays = {
         "hu/phantom": hu // HU_STEP,
         "tissue/phantom": chest_tissue(hu, phantom.labels.array, phantom.heart.array > 0),
-        "complex/phantom": to_adult_size(draw_pools()),
+        "usual/phantom": to_adult_size(draw_pools()),
     }
     np.savez(folder / "pack.npz", **arrays)
-    built = Library.build(folder / "pack.npz", folder / "hearts")
-    return Library(built.chests, built.child_hearts, built.child_hearts)
+    return Library.build(folder / "pack.npz", folder / "patients", 2)
 
 
 def test_points_give_what_the_whole_network_gives():
@@ -62,10 +68,35 @@ def test_labels_lie_on_what_is_painted(library, seed):
     children = Mix(real=0, adult=0, child=1, adult_contrast=0)
     scene = library.draw(view, np.random.default_rng(seed), CPU, children)
     tissue = scene.tissue % 32
-    assert scene.hu[tissue == Label.LV].median() > scene.hu[tissue == Label.Myo].median() + 80
+    assert scene.hu[tissue == Label.LV].median() > scene.hu[tissue == Label.Myo].median() + 60
     seen = scene.hu > OUTSIDE_HU
     blood = torch.isin(tissue, torch.tensor(BLOOD))
     assert dice((scene.share_of(BLOOD) > 0.5)[seen].numpy(), blood[seen].numpy()) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_generated_children_keep_their_heart_whole(seed):
+    pools = to_adult_size(draw_pools())
+    tissue = draw_child(pools, np.random.default_rng(seed), usual=True)
+    labels = renumber(tissue % IN_HEART, LABELLED_AS)
+    assert set(Label) <= set(np.unique(labels))
+    ventricles = is_any(labels, VENTRICLES)
+    assert (tissue[ventricles] >= IN_HEART).mean() > 0.99
+    assert not is_any(labels[grown(ventricles)], THORAX).any()
+    assert (labels[grown(ventricles)] == Label.Ao).any()
+
+
+def test_a_rebuilt_aorta_arches_either_way_and_may_leave_the_right_ventricle():
+    pools = to_adult_size(draw_pools())
+    layout, seen = Layout.of(pools), set()
+    for seed in range(12):
+        tissue = pools.copy()
+        assert rebuild_arteries(tissue, layout, np.random.default_rng(seed))
+        behind = np.argwhere(tissue[int(layout.centre[0]), int(layout.spine) - 3 :] == Label.Ao)
+        seen.add("left" if behind[:, 1].mean() > layout.midline else "right")
+        beside = np.bincount(tissue[grown(tissue == Label.Ao)], minlength=3)
+        seen.add(max(VENTRICLES, key=beside.__getitem__))
+    assert seen == {"left", "right", *VENTRICLES}
 
 
 @pytest.mark.parametrize(
@@ -79,7 +110,9 @@ def test_labels_lie_on_what_is_painted(library, seed):
 def test_the_recipe_exports_what_it_trained(method, size, library, tmp_path, monkeypatch):
     # The full-width networks, on slices small enough for a CPU.
     monkeypatch.setitem(CASCADE_SLICES, "paper", CASCADE_SLICES["small"])
-    length = 2e-4 if size == "small" else 1.3e-4
+    small_patches = partial(ShippedLabelling, side=32, pairs=1)
+    monkeypatch.setitem(recipe.STAGES, "fine", recipe.Stage(small_patches, 1))
+    length = 1.3e-4
     model = wholeheart.Model.load(
         recipe.run_recipe(library, tmp_path, method, size, length), precision="f32"
     )

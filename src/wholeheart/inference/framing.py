@@ -10,6 +10,7 @@ CUBE_OFFSET_MM = (0, 8, 12)  # From the heart's centre to that region's: left, b
 POOL_SIDE = 512
 CASCADE_SLICES = {"small": (144, 2.5), "paper": (512, 500 / 512)}  # Pixels, and their size in mm.
 LIVER_MM = 9.0  # The cascade also sees three 3 mm slices below the heart.
+ANGIOGRAM_SPACING_MM = 1.6  # Of an adult, where thin slices and contrast show small vessels.
 _ADULT_HEART_ML = 600.0
 _ADULT_SPACING_MM = 2.0
 _POSITION_UNIT_MM = 64

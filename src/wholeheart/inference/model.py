@@ -34,6 +34,7 @@ class Description:
     format: int = 1
     cases: int = 0
     library: str | None = None
+    angiogram_voxel_mm: float | None = None  # An adult's, if it also learnt finer voxels.
 
     @property
     def unlearnt(self) -> frozenset[str]:

@@ -1,12 +1,14 @@
 """The default method: find the heart, then label it on a grid scaled to that heart."""
 
+import numpy as np
+
 from wholeheart.analysis.scope import draws_blood
-from wholeheart.inference.framing import SIZE_MULTIPLE, fine_spacing
+from wholeheart.inference.framing import SIZE_MULTIPLE, fine_spacing, heart_scale
 from wholeheart.inference.model import Model
 from wholeheart.methods.edges import fit_to_pool, pool_from_contrast
 from wholeheart.methods.labelling import Labelling
 from wholeheart.methods.locate import Site, locate
-from wholeheart.methods.opinion import Opinion, ask
+from wholeheart.methods.opinion import ANGIOGRAM_HU, Opinion, ask
 from wholeheart.volume import Grid, Volume
 
 
@@ -22,6 +24,17 @@ def look(scan: Volume, model: Model) -> Opinion:
     """What the two networks make of the scan."""
 
     def frame(site: Site) -> Grid:
-        return Grid.covering(site.reach(scan.grid), fine_spacing(site.volume_ml), SIZE_MULTIPLE)
+        spacing = voxel_size(scan, site, model.description.angiogram_voxel_mm)
+        return Grid.covering(site.reach(scan.grid), spacing, SIZE_MULTIPLE)
 
     return ask(model, "fine", scan, locate(scan, model.networks["coarse"]), frame)
+
+
+def voxel_size(scan: Volume, site: Site, angiogram_mm: float | None) -> float:
+    """Finer where thin slices and contrast show small vessels, if the model has learnt that."""
+    scale = heart_scale(site.volume_ml)
+    if angiogram_mm and scan.grid.spacing.max() <= angiogram_mm * scale:
+        middle = Grid.covering(site.centre + np.array([[-30], [30]]) * scale, 5 * scale)
+        if np.percentile(scan.resample(middle).array, 75) > ANGIOGRAM_HU:
+            return angiogram_mm * scale
+    return fine_spacing(site.volume_ml)

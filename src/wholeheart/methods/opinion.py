@@ -19,7 +19,7 @@ from wholeheart.threads import in_threads
 from wholeheart.volume import Grid, Volume, raise_to
 
 CONTRAST_HU = 110
-_ANGIOGRAM_HU = 200
+ANGIOGRAM_HU = 200
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Opinion:
     @property
     def is_angiogram(self) -> bool:
         """Whether blood stands out enough for the image to show its edges."""
-        return self.brightest_pool_hu > _ANGIOGRAM_HU
+        return self.brightest_pool_hu > ANGIOGRAM_HU
 
 
 def ask(

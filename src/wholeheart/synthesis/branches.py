@@ -4,9 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from wholeheart.structures import CHAMBERS, Label, is_any
-from wholeheart.synthesis.shapes import centroid, draw_tube
-
-_UP, _BACK, _LEFT = np.eye(3)
+from wholeheart.synthesis.shapes import BACK, LEFT, UP, centroid, draw_tube, extreme
 
 
 def add_branches(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -40,12 +38,7 @@ def split_pulmonary_veins(labels: np.ndarray) -> np.ndarray:
     return np.where(arms, np.uint8(Label.PV), labels)
 
 
-def _end(voxels: np.ndarray, direction: np.ndarray, depth: float = 4) -> np.ndarray:
-    reach = voxels @ direction
-    return voxels[reach >= reach.max() - depth].mean(0)
-
-
-def _wander(
+def wander(
     start: np.ndarray,
     direction: np.ndarray,
     length: float,
@@ -66,53 +59,53 @@ def _grow_aorta(
     mask: np.ndarray, voxels: np.ndarray, centre: np.ndarray, rng: np.random.Generator
 ) -> None:
     arch = voxels[voxels[:, 0] > voxels[:, 0].max() - 9]
-    front, back = _end(arch, -_BACK), _end(arch, _BACK)
+    front, back = extreme(arch, -BACK), extreme(arch, BACK)
     side = np.sign(back[2] - front[2])
     for share, lean, radius in ((0.0, -0.45, 4.2), (0.3, 0.1, 2.7), (0.55, 0.3, 3.2)):
         radius *= rng.uniform(0.8, 1.25)
         start = front + share * (back - front)
-        draw_tube(mask, _wander(start, _UP + side * lean * _LEFT, 45, (radius, radius * 0.8), rng))
-    bottom = _end(voxels, -_UP, 8)
+        draw_tube(mask, wander(start, UP + side * lean * LEFT, 45, (radius, radius * 0.8), rng))
+    bottom = extreme(voxels, -UP, 8)
     if centre[0] - 70 < bottom[0] < centre[0] and bottom[1] > centre[1] + 15:
         radius = _radius_near_bottom(voxels)
         length = bottom[0] - centre[0] + 70
-        draw_tube(mask, _wander(bottom, -_UP - 0.15 * _BACK, length, (radius, radius), rng))
+        draw_tube(mask, wander(bottom, -UP - 0.15 * BACK, length, (radius, radius), rng))
 
 
 def _grow_upper_veins(
     mask: np.ndarray, voxels: np.ndarray, centre: np.ndarray, rng: np.random.Generator
 ) -> None:
-    top = _end(voxels, _UP)
-    inward = np.sign(centre[2] - top[2]) * _LEFT
+    top = extreme(voxels, UP)
+    inward = np.sign(centre[2] - top[2]) * LEFT
     radius = rng.uniform(3.5, 5.5)
-    draw_tube(mask, _wander(top, _UP - 0.2 * inward, 45, (radius, 4), rng))
-    crossing = _wander(top, 0.7 * _UP - 0.6 * _BACK + inward, 20, (radius, radius), rng)
+    draw_tube(mask, wander(top, UP - 0.2 * inward, 45, (radius, 4), rng))
+    crossing = wander(top, 0.7 * UP - 0.6 * BACK + inward, 20, (radius, radius), rng)
     draw_tube(mask, crossing)
-    onward = 0.6 * _UP + 0.3 * _BACK + inward
-    draw_tube(mask, _wander(crossing[-1, :3], onward, 35, (radius, 3.5), rng))
+    onward = 0.6 * UP + 0.3 * BACK + inward
+    draw_tube(mask, wander(crossing[-1, :3], onward, 35, (radius, 3.5), rng))
 
 
 def _grow_lower_vein(
     mask: np.ndarray, voxels: np.ndarray, centre: np.ndarray, rng: np.random.Generator
 ) -> None:
-    bottom = _end(voxels, -_UP, 8)
+    bottom = extreme(voxels, -UP, 8)
     radius = _radius_near_bottom(voxels)
     length = max(bottom[0] - centre[0] + 55, 1)
-    draw_tube(mask, _wander(bottom, -_UP, length, (radius, radius), rng))
+    draw_tube(mask, wander(bottom, -UP, length, (radius, radius), rng))
 
 
 def _grow_lung_vessels(
     mask: np.ndarray, voxels: np.ndarray, centre: np.ndarray, rng: np.random.Generator
 ) -> None:
     def branch(start: np.ndarray, direction: np.ndarray, radius: float) -> None:
-        path = _wander(start, direction, rng.uniform(9, 17), (radius, radius * 0.85), rng)
+        path = wander(start, direction, rng.uniform(9, 17), (radius, radius * 0.85), rng)
         draw_tube(mask, path)
         for _ in range(2 if radius > 1.5 else 0):
             turned = direction / np.linalg.norm(direction) + rng.normal(0, 0.42, 3)
             branch(path[-1, :3], turned, radius * rng.uniform(0.6, 0.8))
 
     calibre = rng.uniform(0.75, 1.3)
-    for outward in (_LEFT, -_LEFT):
-        for lean, radius in ((_UP, 2.8), (0.7 * _BACK - 1.3 * _UP, 3.8), (-0.3 * _BACK, 2.2)):
-            start = _end(voxels, outward + 0.3 * lean + 0.4 * _BACK)
+    for outward in (LEFT, -LEFT):
+        for lean, radius in ((UP, 2.8), (0.7 * BACK - 1.3 * UP, 3.8), (-0.3 * BACK, 2.2)):
+            start = extreme(voxels, outward + 0.3 * lean + 0.4 * BACK)
             branch(start, outward + lean, radius * calibre)

@@ -26,7 +26,9 @@ def label_chest(scan: Volume, outlines: dict[str, Any]) -> tuple[np.ndarray, np.
         return _interpolate_outlines(outlines[name], hu.shape, spacing)
 
     # People draw in a soft-tissue window, where the heart ends at about -250 HU.
-    heart = (stack("Heart") > -0.3 / spacing) & (hu > -250)
+    heart = (stack("Heart") > 0.7 / spacing) & (hu > -250)
+    # Its underside was outlined with the diaphragm, from which no slice can part it.
+    heart[1:] &= heart[:-1]
     labels = np.zeros(hu.shape, np.uint8)
     depth = np.stack([stack(label.name) for label in CHAMBERS])
     walled = heart & (hu > -25) & (depth.max(0) > -2.5 / spacing)

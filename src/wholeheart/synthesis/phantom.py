@@ -44,7 +44,7 @@ def make_phantom(
     dtype('int16')
     """
     rng = np.random.default_rng(seed)
-    tissue = dress(to_adult_size(draw_pools(plan)), rng, child=False)
+    tissue = dress(to_adult_size(draw_pools(plan)), rng)
     tissue = np.pad(tissue, [(0, 0), *((n, n) for n in _SIDE_VOXELS)])
     heart, tissue = tissue >= IN_HEART, tissue % IN_HEART
     centre = np.argwhere(heart).mean(0)

@@ -3,9 +3,13 @@
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from wholeheart.volume import Grid, Volume
+from wholeheart.structures import is_any
+from wholeheart.volume import Grid, Volume, bounding_box
+
+UP, BACK, LEFT = np.eye(3)
 
 
 def draw_tube(mask: np.ndarray, path: np.ndarray) -> None:
@@ -37,7 +41,9 @@ def distance_to(mask: np.ndarray, coarseness: int = 1) -> np.ndarray:
 
 def close(mask: np.ndarray, radius: float) -> np.ndarray:
     """Fill the hollows into which a ball of `radius` does not fit."""
-    return mask | (distance_to(distance_to(mask, 2) > radius, 2) > radius)
+    room = int(radius) + 2  # For the ball to roll all round.
+    far = distance_to(np.pad(mask, room), 2) > radius
+    return mask | (distance_to(far, 2) > radius)[room:-room, room:-room, room:-room]
 
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], size: float) -> np.ndarray:
@@ -50,3 +56,33 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], size: float) 
 
 def centroid(mask: np.ndarray) -> np.ndarray:
     return np.argwhere(mask).mean(0)
+
+
+def extreme(voxels: np.ndarray, direction: np.ndarray, depth: float = 4) -> np.ndarray:
+    """The middle of the `voxels` that reach furthest in a direction."""
+    reach = voxels @ direction
+    return voxels[reach >= reach.max() - depth].mean(0)
+
+
+def nearest(voxels: np.ndarray, point: np.ndarray) -> np.ndarray:
+    return voxels[np.square(voxels - point).sum(1).argmin()].astype(float)
+
+
+def tube_through(shape: tuple[int, ...], *paths: ArrayLike) -> np.ndarray:
+    """Smooth tubes through points, each followed by its radius."""
+    from scipy.interpolate import PchipInterpolator
+
+    mask = np.zeros(shape, bool)
+    for path in map(np.asarray, paths):
+        curve = PchipInterpolator(np.arange(len(path)), path)
+        draw_tube(mask, curve(np.linspace(0, len(path) - 1, 3 * len(path) - 2)))
+    return mask
+
+
+def add_tube(
+    tissue: np.ndarray, value: int, *paths: ArrayLike, over: tuple[int, ...] = (0,)
+) -> None:
+    """Draw `tube_through`, on the tissues `over` only."""
+    mask = tube_through(tissue.shape, *paths)
+    box = bounding_box(mask)
+    tissue[box][mask[box] & is_any(tissue[box], over)] = value

@@ -1,59 +1,121 @@
 """What tissue looks like on CT: contrast, disease next to the heart, and the scanner."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from wholeheart.inference.framing import OUTSIDE_HU
 from wholeheart.structures import BLOOD, Label
-from wholeheart.synthesis.tissue import IN_HEART, Tissue
-from wholeheart.training.tensors import Random, noise_field
+from wholeheart.synthesis.tissue import IN_HEART, LABELLED_AS, Tissue
+from wholeheart.training.tensors import Random, by_tissue, noise_field, send
 
 _LEFT_HEART = [Label.PV, Label.LA, Label.LV, Label.Ao]
 _RIGHT_HEART = [Label.SVC, Label.RA, Label.RV, Label.PA]
+_OPEN_TO = [
+    *pairwise(_LEFT_HEART),
+    *pairwise(_RIGHT_HEART),
+    (Label.IVC, Label.RA),
+    (Label.LA, Label.RA),
+    (Label.LV, Label.RV),
+]
+_THORAX_HU = {
+    Tissue.THYMUS: (30, 75),
+    Tissue.AIR: (-1000, -940),
+    Tissue.MUSCLE: (35, 80),
+    Tissue.BONE: (280, 1000),
+    Tissue.LIVER: (35, 70),
+    Tissue.GUT: (0, 45),
+}
 
 
 def draw_enhancement(rng: Random, *, child: bool) -> np.ndarray:
     """Hounsfield units that contrast adds to each tissue."""
-    left = rng.uniform(180, 750) if child else np.exp(rng.uniform(np.log(40), np.log(500)))
+    left = _log_uniform(rng, 150, 800) if child else _log_uniform(rng, 40, 500)
     # Even filling matters most: it leaves no step at a valve to go by.
-    even = rng.random() < 0.4
-    right = left * (1 if even else rng.uniform(0.35, 1.6))
+    right = left * (1 if rng.random() < 0.35 else _log_uniform(rng, 0.4, 1.7))
     added = np.zeros(IN_HEART, np.float32)
     added[_LEFT_HEART], added[_RIGHT_HEART] = left, right
-    if rng.random() < 0.5:
-        added *= rng.normal(1, 0.09, IN_HEART)
-    if rng.random() < 0.5:
-        added[Label.SVC] *= rng.uniform(0.4, 3)
+    if child and rng.random() < 0.3:  # Shunts mix the arteries' blood.
+        added[[Label.Ao, Label.PA]] = left + (right - left) * rng.random(2)
+    added *= rng.normal(1, rng.uniform(0, 0.11), IN_HEART)
+    if rng.random() < 0.55:
+        added[Label.SVC] *= _log_uniform(rng, 0.4, 4)
         added[Label.RA] *= rng.uniform(0.7, 1.35)
     added[Label.IVC] = right * rng.uniform(0.05, 1.1 if child else 0.6)
-    added[Label.Myo] = min(left, 500) * rng.uniform(0.08, 0.3)
+    added[Tissue.VEIN_IN_LIVER] = added[Label.IVC] * rng.uniform(0.2, 1)
+    added[Label.Myo] = min(left, 500) * rng.uniform(0.08, 0.32)
+    added[Tissue.GROOVE] = added[Label.Myo] * rng.uniform(0.3, 1.05)
+    gain = max(min(added[Label.LV], added[Label.RV]) - added[Label.Myo], 0)
+    added[Tissue.TRABECULAE] = added[Label.Myo] + gain * rng.uniform(0.05, 0.45)
     added[Tissue.CORONARY] = 0.6 * left
-    added[Tissue.THIN_WALL] = min(left, right) * rng.uniform(0.1, 0.5)
+    added[Tissue.THIN_WALL] = min(left, right) * rng.uniform(0.1, 0.65)
+    for leaflets, ventricle in ((Tissue.LEFT_VALVE, Label.LV), (Tissue.RIGHT_VALVE, Label.RV)):
+        added[leaflets] = added[ventricle] * rng.uniform(0.55, 1)
+    organs = [Tissue.LIVER, Tissue.GUT, Tissue.THYMUS]
+    added[organs] = added[Label.Myo] * rng.uniform(0, 1, 3)
+    added[Tissue.SMALL_VESSEL] = left * rng.uniform(0.15, 0.7)
     return added
 
 
 def draw_plain_tissues(rng: Random, *, child: bool) -> np.ndarray:
     """Each tissue's Hounsfield units without contrast."""
     hu = np.zeros(IN_HEART, np.float32)
-    hu[list(BLOOD)] = rng.uniform(30, 50)
+    hu[[*BLOOD, *LABELLED_AS, Tissue.VEIN_IN_LIVER, Tissue.SMALL_VESSEL]] = rng.uniform(30, 50)
     hu[[Label.Myo, Tissue.THIN_WALL, Tissue.CORONARY]] = rng.uniform(33, 48)
-    fat = rng.uniform(-40, 60) if child else rng.uniform(-105, -25)
+    fat = rng.uniform(-40, 80) if child else rng.uniform(-105, -25)
     hu[Tissue.FAT] = fat if child or rng.random() > 0.08 else 15  # An effusion.
+    hu[Tissue.GROOVE] = min(fat + rng.uniform(-30, 30), 45)
     hu[Tissue.MEDIASTINUM] = fat - rng.uniform(0, 20)
     hu[Tissue.PERICARDIUM] = rng.uniform(fat, max(fat, 20))
-    hu[Tissue.THYMUS] = rng.uniform(35, 100)
+    for tissue, limits in _THORAX_HU.items():
+        hu[tissue] = rng.uniform(*limits)
+    hu[Tissue.LUNG] = rng.uniform(-850, -400 if child else -650)
+    hu[Tissue.BODY_FAT] = rng.uniform(-110, 10 if child else -80)
+    hu[Tissue.MARROW] = hu[Tissue.BONE] * rng.uniform(0.25, 1 if child else 0.5)
     return hu
 
 
-def mix_unevenly(hu: Tensor, tissue: Tensor, added: np.ndarray, rng: Random) -> Tensor:
-    """Swirls where contrast meets plain blood, and a slow drift everywhere else."""
+def _log_uniform(rng: Random, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def mix_unevenly(
+    hu: Tensor, tissue: Tensor, moved: Tensor, added: np.ndarray, rng: Random
+) -> Tensor:
+    """Jets through valves and defects, swirls where contrast meets plain blood, and a slow drift.
+
+    `moved` is the tissue a little way off, from which a jet may come.
+    """
+    jets = np.zeros((IN_HEART, IN_HEART), np.float32)
+    for first, second in _OPEN_TO:
+        jets[first, second] = (added[second] - added[first]) * rng.random()
+        jets[second, first] = (added[first] - added[second]) * rng.random()
     swirl = np.zeros_like(added)
     swirl[[Label.SVC, Label.IVC, Label.RA, Label.RV]] = rng.random() * np.array([4, 3, 3, 1]) / 10
-    drift, swirl_hu = (hu.new_tensor(table)[tissue] for table in (0.06 * added, swirl * added))
-    swirls = noise_field(rng, hu, rng.uniform(3, 9)).clamp(-2, 2)
-    return hu + drift * noise_field(rng, hu, 25) + swirl_hu * swirls
+    swirls = noise_field(rng, hu, rng.uniform(3, 10)).clamp(-1.7, 2)
+    hu = hu + by_tissue(jets.ravel(), tissue.int() * IN_HEART + moved)
+    hu.addcmul_(by_tissue(0.07 * added, tissue), noise_field(rng, hu, 25))
+    return hu.addcmul_(by_tissue(swirl * added, tissue), swirls)
+
+
+def texture_lungs(hu: Tensor, lung: Tensor, pixel: float, rng: Random, *, child: bool) -> Tensor:
+    """Small vessels, uneven air, and patches of collapse, where the share `lung` is 1."""
+    specks = (noise_field(rng, hu, rng.uniform(2, 4) / pixel) - rng.uniform(0.7, 1.8)).clamp(min=0)
+    patches = noise_field(rng, hu, rng.uniform(15, 60) / pixel)
+    hu = hu + lung * (specks * rng.uniform(100, 500) + patches * rng.uniform(0, 60))
+    if rng.random() < (0.45 if child else 0.25):
+        behind = torch.linspace(-1.2, 1.2, hu.shape[1], device=hu.device)[:, None]
+        solid = ((patches + behind - rng.uniform(0.6, 2.2)) * rng.uniform(1, 6)).clamp(0, 1)
+        hu = hu + solid * lung * (rng.uniform(20, 150 if child else 60) - hu).clamp(min=0)
+    return hu
+
+
+def vary_soft_tissue(hu: Tensor, pixel: float, rng: Random) -> Tensor:
+    """Shading and mottle, so that seven real chests cannot be learnt by their values."""
+    shading = noise_field(rng, hu, rng.uniform(30, 90) / pixel) * rng.uniform(0, 16)
+    return shading.add_(noise_field(rng, hu, 6 / pixel), alpha=rng.uniform(0, 9)).add_(hu)
 
 
 def fill_air(hu: Tensor, share: Tensor, density: float, *, keep_fat: bool) -> Tensor:
@@ -69,12 +131,12 @@ def remove_fat(hu: Tensor, amount: float) -> Tensor:
 
 def add_streaks(hu: Tensor, tissue: Tensor, rng: Random) -> Tensor:
     """Rays in each slice from dense contrast in the superior caval vein."""
-    vein = (tissue == Label.SVC).nonzero()
-    if not len(vein):
-        return hu
+    source = torch.where(tissue == Label.SVC, hu, 0).argmax()
+    rows, columns = hu.shape[1:]
+    centre = (source // (rows * columns), source // columns % rows, source % columns)
     z, y, x = (
-        torch.arange(length, device=hu.device) - centre
-        for length, centre in zip(hu.shape, vein[rng.integers(len(vein))], strict=True)
+        torch.arange(length, device=hu.device) - middle
+        for length, middle in zip(hu.shape, centre, strict=True)
     )
     angle, distance = torch.atan2(y[:, None], x.float()), torch.hypot(y[:, None].float(), x.float())
     rays = sum(torch.sin(2 * int(n) * angle + rng.uniform(0, 7)) for n in rng.integers(1, 9, 4))
@@ -98,35 +160,44 @@ def add_calcium(hu: Tensor, tissue: Tensor, spacing: float, rng: Random) -> Tens
     return hu + plaque * rng.uniform(300, 1000)
 
 
-def scan(hu: Tensor, spacing: np.ndarray, rng: Random) -> Tensor:
+def scan(hu: Tensor, spacing: np.ndarray, rng: Random, *, thin: bool = False) -> Tensor:
     """Add a scanner's noise, blur and slice thickness. `spacing` is in adult millimetres."""
     pixel = float(spacing.min())
-    noise = noise_field(rng, hu, rng.uniform(0.7, 2) / pixel) if pixel < 1.2 else None
-    if noise is None:
-        generator = torch.Generator(hu.device).manual_seed(int(rng.integers(1 << 62)))
-        noise = torch.randn(hu.shape, generator=generator, device=hu.device)
+    noise = noise_field(rng, hu, rng.uniform(0.7, 2.2) / pixel)
     strength = 70 / max(pixel, 1.4) * rng.random() ** 2
     hu = hu * rng.uniform(0.9, 1.1) + rng.normal(0, 9) + noise * strength
-    if rng.random() < 0.4:
-        weight = rng.uniform(0.03, 0.22)
+    for _ in range(rng.choice(3, p=[0.45, 0.4, 0.15])):
+        weight = rng.uniform(-0.08, 0.25)  # Some kernels sharpen.
         for axis in np.flatnonzero(spacing < 1.5 * pixel).tolist():
             inner = hu.shape[axis] - 2
             around = hu.narrow(axis, 0, inner) + hu.narrow(axis, 2, inner)
             hu.narrow(axis, 1, inner).lerp_(around / 2, 2 * weight)
-    thickness = rng.choice([1, 1, 1, 3, 3, 4, 5.5]) / spacing[0]
+    thickness = rng.choice([1, 1, 1, 1, 1, 3] if thin else [1, 1, 3, 3, 3, 4, 5.5]) / spacing[0]
     if thickness > 1:
-        columns = hu.flatten(1).T[None]
-        slices = functional.adaptive_avg_pool1d(columns, round(len(hu) / thickness))
-        columns = functional.interpolate(slices, len(hu), mode="linear")
-        hu = columns[0].T.reshape(hu.shape)
+        hu = (_thick_slices(len(hu), thickness, rng, hu.device) @ hu.flatten(1)).view(hu.shape)
     return hu.clamp(min=-1024)
 
 
-def limit_view(hu: Tensor, centre: np.ndarray, spacing: np.ndarray, rng: Random) -> None:
+def _thick_slices(count: int, thickness: float, rng: Random, device: torch.device) -> Tensor:
+    """The matrix that averages slices into thicker ones, and interpolates back."""
+    apart = abs(
+        np.arange(-rng.random() * thickness, count + thickness, thickness)[:, None]
+        - np.arange(count)
+    )
+    average = ((thickness + 1) / 2 - apart).clip(1e-9, 1)
+    back = (1 - apart.T / thickness).clip(0)
+    return send(back @ (average / average.sum(1, keepdims=True)), device)
+
+
+def limit_view(
+    hu: Tensor, centre: np.ndarray, spacing: np.ndarray, rng: Random, tight_share: float = 0.2
+) -> None:
     """End the scan early on some sides: close to the heart, and now and then inside it."""
-    tight = rng.random() < 0.25
+    tight = rng.random() < tight_share
     for axis, side in np.ndindex(3, 2):
         if rng.random() < (0.7 if tight else 0.12 * (axis == 0)):
-            reach = rng.uniform(15, 110) if axis == 0 else rng.uniform(62, 110)
+            reach = rng.uniform(62, 135) + 20 * side * (axis < 2)
+            if axis == 0 and rng.random() < 0.3:
+                reach = rng.uniform(15, 62)
             edge = max(round(centre[axis] + (2 * side - 1) * reach / spacing[axis]), 0)
             hu.movedim(axis, 0)[slice(edge, None) if side else slice(edge)] = OUTSIDE_HU

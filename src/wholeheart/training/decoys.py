@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from wholeheart.training import appearance
-from wholeheart.training.tensors import Random, noise_field
+from wholeheart.training.tensors import Random, noise_field, send
 
 
 def draw_decoy(
@@ -16,7 +16,7 @@ def draw_decoy(
     position = (index - np.array(shape) / 2) * spacing + rng.normal(0, 20, 3)
     head = rng.random() < 0.6
     radii = rng.uniform(70, 145, 3) * (1 if head else rng.uniform(1, 6), 1, 1)
-    reach = torch.tensor(np.linalg.norm(position / radii, axis=-1), device=device).float()
+    reach = send(np.linalg.norm(position / radii, axis=-1), device)
     unit = 5 / float(spacing.min())
     reach += 0.03 * noise_field(rng, reach, 12 * unit)
 
@@ -27,7 +27,7 @@ def draw_decoy(
     hu += patches(rng.uniform(3, 10), 1.2) * rng.uniform(100, 900)
     hu = hu.lerp(reach * 0 - 1000, patches(rng.uniform(3, 9), rng.uniform(0.8, 2.5)))
     if head:
-        vault = torch.tensor(position[..., 0] > -rng.uniform(0, 60), device=device)
+        vault = send(position[..., 0], device) > -rng.uniform(0, 60)
         brain = rng.uniform(22, 45) + 7 * noise_field(rng, reach, 4 * unit)
         skull = (reach > rng.uniform(0.8, 0.88)) & (reach < 0.94)
         hu = torch.where(vault, torch.where(skull, rng.uniform(400, 1400), brain), hu)

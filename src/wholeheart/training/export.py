@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from wholeheart.inference.framing import ANGIOGRAM_SPACING_MM
 from wholeheart.inference.model import Description
 from wholeheart.io.output import output_folder
 from wholeheart.structures import CHAMBERS, Label
@@ -19,7 +20,11 @@ def export_model(method: str, networks: dict[str, Network], size: Size, folder: 
     with output_folder(folder, overwrite=True) as staging:
         for name, network in networks.items():
             write_onnx(network, staging / f"{name}.onnx")
-        Description(method, "CT", labels, walled, list(networks), size).write(staging)
+        finer = ANGIOGRAM_SPACING_MM if method == "fused" else None
+        names = list(networks)
+        Description(method, "CT", labels, walled, names, size, angiogram_voxel_mm=finer).write(
+            staging
+        )
 
 
 def example_input(network: Network) -> torch.Tensor:

@@ -19,6 +19,7 @@ from wholeheart.synthesis.tissue import SPACING_MM
 from wholeheart.training.library import HU_STEP
 from wholeheart.volume import Grid, bounding_box
 
+_OPERATED = ["Glenn", "Fontan", "AtrialSwitch", "Rastelli"]
 # Without contrast these cannot be told from the usual arrangement, and with it they are rare.
 _COMPLEX = [
     "Dextrocardia",
@@ -26,10 +27,6 @@ _COMPLEX = [
     "InvertedAtria",
     "SingleVentricle",
     "CommonAtrium",
-    "Glenn",
-    "Fontan",
-    "AtrialSwitch",
-    "Rastelli",
     "DILV",
     "DIDORV",
     "Heterotaxy",
@@ -59,8 +56,9 @@ def pack(data: Path, outlines: Path, target: Path) -> None:
 
 
 def _group(diagnosis: dict[str, str]) -> str:
-    if any(diagnosis[column] for column in _COMPLEX):
-        return "complex"
+    for group, columns in (("operated", _OPERATED), ("complex", _COMPLEX)):
+        if any(diagnosis[column] for column in columns):
+            return group
     return "simple" if diagnosis["DORV"] or diagnosis["Category"] == "severe" else "usual"
 
 

@@ -17,8 +17,9 @@ from wholeheart.training.library import Library
 from wholeheart.training.loop import train
 from wholeheart.training.networks.parts import Network
 from wholeheart.training.tasks import Size, Task
+from wholeheart.training.tasks.shipped import ShippedLabelling
 from wholeheart.training.tasks.slices import BloodPool, PlaneLabelling, SliceChoice
-from wholeheart.training.tasks.volumes import Chambers, Labelling, Locating, RegionOfInterest
+from wholeheart.training.tasks.volumes import Chambers, Locating, RegionOfInterest
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,15 @@ class Stage:
 
 
 STAGES = {
-    "coarse": Stage(Locating, 3000, coarseness=3),
-    "fine": Stage(Labelling, 7500),
-    "region": Stage(RegionOfInterest, 500, coarseness=3, start="coarse", paper=schedules.PAPER_3D),
-    "chambers": Stage(Chambers, 700, start="fine", paper=schedules.PAPER_3D),
-    "pool": Stage(BloodPool, 1800, paper=schedules.PAPER_2D),
-    "slices": Stage(SliceChoice, 3000, paper=schedules.PAPER_CLASSIFIER),
-    "axial": Stage(partial(PlaneLabelling, axis=0), 2000, paper=schedules.PAPER_PLANE),
-    "coronal": Stage(partial(PlaneLabelling, axis=1), 1400, paper=schedules.PAPER_PLANE),
-    "sagittal": Stage(partial(PlaneLabelling, axis=2), 1400, paper=schedules.PAPER_PLANE),
+    "coarse": Stage(Locating, 10_000, coarseness=3),
+    "fine": Stage(ShippedLabelling, 60_000),
+    "region": Stage(RegionOfInterest, 5000, coarseness=3, start="coarse", paper=schedules.PAPER_3D),
+    "chambers": Stage(Chambers, 6000, start="fine", paper=schedules.PAPER_3D),
+    "pool": Stage(BloodPool, 8000, paper=schedules.PAPER_2D),
+    "slices": Stage(SliceChoice, 6000, paper=schedules.PAPER_CLASSIFIER),
+    "axial": Stage(partial(PlaneLabelling, axis=0), 6000, paper=schedules.PAPER_PLANE),
+    "coronal": Stage(partial(PlaneLabelling, axis=1), 6000, paper=schedules.PAPER_PLANE),
+    "sagittal": Stage(partial(PlaneLabelling, axis=2), 6000, paper=schedules.PAPER_PLANE),
 }
 METHODS = {
     "fused": ("coarse", "fine"),
@@ -83,6 +84,8 @@ if __name__ == "__main__":
     parser.add_argument("--method", choices=list(METHODS), default="fused")
     parser.add_argument("--size", choices=["small", "paper"], default="small")
     parser.add_argument("--length", type=float, default=1.0, help="multiplies the steps")
+    parser.add_argument("--patients", type=int, default=1500, help="each takes 7 MB")
     options = vars(parser.parse_args())
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    run_recipe(Library.build(options.pop("pack"), options["run"] / "hearts"), **options)
+    cache = options["run"] / "patients"
+    run_recipe(Library.build(options.pop("pack"), cache, options.pop("patients")), **options)

@@ -1,207 +1,157 @@
-"""Random labelled scans: a real chest, with its own heart or one drawn on MRI."""
+"""Random labelled scans: a real chest with its own heart, or a generated patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor
-from torch.nn import functional
 
 from wholeheart.inference.framing import OUTSIDE_HU, heart_scale
-from wholeheart.structures import Label
-from wholeheart.synthesis.tissue import IN_HEART, Tissue
-from wholeheart.training import appearance
-from wholeheart.training.library import Chest, Heart, Library
-from wholeheart.training.source import EVERYTHING, Mix, View
-from wholeheart.training.tensors import Random, noise_field
+from wholeheart.structures import Label, renumber
+from wholeheart.synthesis.tissue import IN_HEART, LABELLED_AS, THORAX, Tissue
+from wholeheart.training import appearance, real_chests
+from wholeheart.training.bodies import Chest, Heart
+from wholeheart.training.source import Mix, View, warped_offsets
+from wholeheart.training.tensors import (
+    Random,
+    by_tissue,
+    look_up,
+    noise_field,
+    per_axis,
+    sample,
+    send,
+)
+
+_ALL = np.arange(IN_HEART, dtype=np.uint8)
+_LABELS = renumber(_ALL, LABELLED_AS)
+_IS_OWN = (_ALL > 0) & ~np.isin(_ALL, THORAX)  # What a heart brings into a real chest.
+_VISIBLE_HU = 70  # A vein shows in the liver when it is this much brighter.
 
 
 @dataclass(frozen=True)
-class Scene:
-    """A patch in Hounsfield units, its tissue map, and where in `heart` each voxel lies."""
+class Patch:
+    """A scene, with the voxel of `heart` that each of its own lies in."""
 
     hu: Tensor
     tissue: Tensor
     heart: Heart
-    points: Tensor
+    index: Tensor
+
+    @classmethod
+    def around(cls, heart: Heart, view: View, rng: Random, device: torch.device) -> "Patch":
+        """A deformed part of the tissue map, still without an image."""
+        offsets = warped_offsets(view, rng, device, mirrored=0.03, strength=rng.uniform(0.7, 1.4))
+        if rng.random() < 0.2:  # Breathing and beating shift each run of slices.
+            steps = rng.normal(0, rng.uniform(0.3, 1.5), (3, view.shape[0]))
+            runs = np.arange(view.shape[0]) // rng.integers(1, 9)
+            offsets += send(steps[:, runs, None, None], device)
+        index = (
+            offsets * heart_scale(heart.volume_ml) + per_axis(heart.centre, offsets)
+        ) / heart.spacing
+        return cls(torch.empty(0), look_up(heart.tissue.on(device), index), heart, index)
+
+    def paint(self, table: np.ndarray) -> Tensor:
+        """Look tissues up before interpolating, so that edges get true partial volumes."""
+        tissue = self.heart.tissue.on(self.index.device)
+        return sample(by_tissue(np.tile(table, 2), tissue)[None], self.index)[0]
 
     def share_of(self, tissues: tuple[int, ...]) -> Tensor:
-        """How much of each voxel these tissues fill."""
-        table = np.isin(np.arange(IN_HEART), tissues).astype(np.float32)
-        return _paint(table[:, None], self.heart, self.points)[0]
+        return self.paint(np.isin(_LABELS, tissues))
 
     def chambers(self) -> Tensor:
-        """Labels 1-4 with their walls."""
-        return _look_up(self.heart.chambers, self.heart, self.points).long()
+        return look_up(self.heart.chambers.on(self.index.device), self.index).long()
 
 
-def draw_scene(
-    library: Library, view: View, rng: Random, device: torch.device, mix: Mix = EVERYTHING
-) -> Scene:
-    """One random patch."""
-    kind = rng.choice(["real", "adult", "child"], p=[mix.real, mix.adult, mix.child])
-    child = kind == "child"
-    chest = library.chests[rng.integers(len(library.chests))]
-    hearts = {"real": [chest.heart], "adult": library.adult_hearts, "child": library.child_hearts}
-    heart = hearts[kind][rng.integers(len(hearts[kind]))]
+def real_scene(chest: Chest, view: View, rng: Random, device: torch.device, mix: Mix) -> Patch:
+    patch = Patch.around(chest.heart, view, rng, device)
+    points = patch.index * chest.heart.spacing
+    hu = _chest_image(chest, points, patch.tissue, view, rng, mix, child=False, emptied=False)
+    added = np.zeros(IN_HEART, np.float32)
+    if rng.random() < mix.adult_contrast and not chest.has_contrast:
+        added = appearance.draw_enhancement(rng, child=mix.bright)
+        hu = hu + patch.paint(added)
+    return _scanned(replace(patch, hu=hu), added, view, rng, mix, child=False)
 
-    points = _warped_points(heart, view, rng, device)
-    tissue = _look_up(heart.tissue, heart, points).long()
-    in_chest = points if kind == "real" else _fit_chest(points, heart, chest, rng)
-    background = chest.hu if kind == "real" else chest.emptied
-    hu = _sample(background, chest.heart, in_chest)[0]
-    height = in_chest[..., 0] / chest.heart.spacing
-    beyond = (height < -0.5) | (height > len(background) - 0.5)
 
+def made_scene(
+    heart: Heart,
+    chest: Chest,
+    view: View,
+    rng: Random,
+    device: torch.device,
+    mix: Mix,
+    *,
+    child: bool,
+) -> Patch:
+    """A generated patient, in its own thorax or in the real `chest`."""
+    # Children's files often come with a guessed spacing, which stretches the heart.
+    stretch = np.exp(rng.uniform(-0.25, 0.65)) if child and rng.random() < 0.25 else 1
+    true_view = replace(view, spacing=view.spacing * np.cbrt(stretch) ** np.array([-2, 1, 1]))
+    patch = Patch.around(heart, true_view, rng, device)
+    added = appearance.draw_enhancement(rng, child=child or mix.bright)
+    added *= child or rng.random() < mix.adult_contrast
+    values = appearance.draw_plain_tissues(rng, child=child) + added
+    if rng.random() < (0.75 if child else 0.45):
+        lung, pixel = patch.share_of((Tissue.LUNG,)), float(view.spacing.min())
+        hu = appearance.texture_lungs(patch.paint(values), lung, pixel, rng, child=child)
+        return _scanned(replace(patch, hu=hu), added, view, rng, mix, child=child)
+
+    points = patch.index * heart.spacing
+    in_chest = real_chests.fit_chest(points, heart, chest, rng)
+    tissue = patch.tissue * by_tissue(np.tile(_IS_OWN, 2), patch.tissue).bool()
+    hu = _chest_image(chest, in_chest, tissue, view, rng, mix, child=child, emptied=True)
+    wall = real_chests.shows_through(hu, tissue, points, heart)
+    hu = torch.where(wall, hu, patch.paint(values * _IS_OWN) + hu * (1 - patch.paint(_IS_OWN)))
+    return _scanned(
+        replace(patch, hu=hu, tissue=tissue * ~wall), added, view, rng, mix, child=child
+    )
+
+
+def _chest_image(
+    chest: Chest,
+    points: Tensor,
+    tissue: Tensor,
+    view: View,
+    rng: Random,
+    mix: Mix,
+    *,
+    child: bool,
+    emptied: bool,
+) -> Tensor:
+    image, pixel = chest.emptied if emptied else chest.hu, float(view.spacing.min())
+    hu = sample(image.on(points.device)[None], points / chest.heart.spacing)[0]
     if rng.random() < (0.65 if child else 0.12):
-        hu = torch.where(tissue == 0, _thin_wall(hu, in_chest, chest, rng), hu)
-    if mix.bright and rng.random() < 0.7:
-        in_wall = _look_up(chest.wall_depth_mm, chest.heart, in_chest) > 4
-        hu = appearance.ossify(hu, in_wall & (tissue == 0), float(view.spacing.min()), rng)
-    paint = child or (
-        rng.random() < mix.adult_contrast and not (kind == "real" and chest.has_contrast)
-    )
-    added = appearance.draw_enhancement(rng, child=child or mix.bright) * paint
-    if kind == "real":
-        hu = _vary_chest(hu, in_chest, chest.heart, view, rng, child=False)
-        if paint:
-            hu = hu + _paint(added[:, None], heart, points)[0]
-    else:
-        chest_wall = _chest_wall(hu, tissue, points, heart)
-        # Children's bones are less dense, and as bright as contrast.
-        hu = hu + (hu - 100).clamp(min=0) * rng.uniform(-0.5, 0.3)
-        hu = _vary_chest(hu, in_chest, chest.heart, view, rng, child=child)
-        values = appearance.draw_plain_tissues(rng, child=child) + added
-        hu = torch.where(chest_wall, hu, _paint_over(hu, values, heart, points, rng))
-        tissue = tissue * ~chest_wall
-    if paint:
-        plain = tissue % IN_HEART
-        hu = appearance.mix_unevenly(hu, plain, added, rng)
-        if rng.random() < 0.3:
+        hu = torch.where(tissue == 0, real_chests.thin_wall(hu, points, chest, rng), hu)
+    if (mix.bright or child) and rng.random() < 0.6:
+        in_wall = real_chests.wall_depth(points, chest) > 4
+        hu = appearance.ossify(hu, in_wall & (tissue == 0), pixel, rng)
+    return real_chests.vary_chest(hu, points, chest.heart, pixel, rng, child=child)
+
+
+def _scanned(
+    patch: Patch, added: np.ndarray, view: View, rng: Random, mix: Mix, *, child: bool
+) -> Patch:
+    """Let the contrast flow and the scanner see it, and turn tissues into labels."""
+    hu, pixel, plain = patch.hu, float(view.spacing.min()), patch.tissue % IN_HEART
+    tissue_map = patch.heart.tissue.on(hu.device)
+    if added.any():
+        shift = noise_field(rng, hu, 9 / pixel) * per_axis(rng.normal(0, 5, 3), patch.index)
+        moved = look_up(tissue_map, patch.index + shift / patch.heart.spacing) % IN_HEART
+        hu = appearance.mix_unevenly(hu, plain, moved, added, rng)
+        if rng.random() < 0.35:
             hu = appearance.add_streaks(hu, plain, rng)
-
     if not child and rng.random() < 0.3:
-        hu = appearance.add_calcium(hu, tissue, float(view.spacing.min()), rng)
-    hu = appearance.scan(hu, view.spacing, rng)
-    hu[beyond] = OUTSIDE_HU
-    if mix.cut_off:
-        appearance.limit_view(hu, view.centre, view.spacing, rng)
-    return Scene(hu, torch.where(hu == OUTSIDE_HU, Tissue.UNSURE, tissue), heart, points)
-
-
-def _warped_points(heart: Heart, view: View, rng: Random, device: torch.device) -> Tensor:
-    """Where each voxel of the patch lies in the heart's tissue map, in millimetres."""
-    knots = np.maximum(np.round(view.spacing * view.shape / 32), 2).astype(int) + 1
-    axes = [np.linspace(0, n - 1, count) for n, count in zip(view.shape, knots, strict=True)]
-    offsets = (np.stack(np.meshgrid(*axes, indexing="ij"), -1) - view.centre) * view.spacing
-    stretch = np.exp(rng.normal(0, 0.09, 3))
-    if rng.random() < 0.03:
-        stretch[2] *= -1  # Situs inversus.
-    turn = Rotation.from_rotvec(rng.normal(0, (10, 7, 6)), degrees=True).as_matrix()
-    linear = turn @ (np.diag(stretch) + rng.normal(0, 0.04, (3, 3)))
-    linear *= heart_scale(heart.volume_ml) / np.cbrt(abs(np.linalg.det(linear)))
-    warp = rng.normal(0, rng.uniform(1, 4.5), offsets.shape)
-    # Shunts enlarge one chamber or vessel, and leave another small.
-    outward = offsets - rng.normal((12, 12, -5), 22)
-    nearness = np.exp(-np.square(outward).sum(-1, keepdims=True) / (2 * 32**2))
-    warp -= outward * nearness * rng.uniform(-0.3, 0.42)
-    field = torch.tensor(offsets @ linear.T + warp + heart.centre, dtype=torch.float32)
-    field = field.to(device).permute(3, 0, 1, 2)[None].contiguous()
-    dense = functional.interpolate(field, view.shape, mode="trilinear", align_corners=True)
-    return dense[0].permute(1, 2, 3, 0)
-
-
-def _fit_chest(points: Tensor, heart: Heart, chest: Chest, rng: Random) -> Tensor:
-    """Stretch the chest so that the new heart takes the place of its own."""
-    own = chest.heart
-    scale = (own.high - own.low) / (heart.high - heart.low) * np.exp(rng.normal(0, 0.04, 3))
-    scale[2] = np.sqrt(scale[0] * scale[1]) * rng.uniform(0.9, 1.3)
-    if heart.centre[2] < heart.midline - 3 and rng.random() < 0.5:
-        scale[2] *= -1
-    source = np.array([heart.low[0], heart.high[1], heart.midline])
-    target = np.array([own.low[0], own.high[1], own.midline]) + rng.normal((-2, 0, 0), (5, 2, 5))
-    fitted = points * points.new_tensor(scale) + points.new_tensor(target - source * scale)
-    # Squeeze what lies in front of the heart: a child's heart presses on a thin breastbone.
-    fitted[..., 1] -= (own.low[1] + 4 - fitted[..., 1]).clamp(min=0) * rng.uniform(0, 1.3)
-    return fitted
-
-
-def _thin_wall(hu: Tensor, points: Tensor, chest: Chest, rng: Random) -> Tensor:
-    """Pare fat and muscle off the front and sides of the chest."""
-    behind = (points[..., 1] - chest.heart.high[1] + 30).clamp(min=0)
-    excess = _look_up(chest.wall_depth_mm, chest.heart, points) - rng.uniform(16, 32) - behind
-    return hu.lerp(torch.full_like(hu, -1000), (excess / 3).clamp(0, 1))
-
-
-def _paint_over(
-    hu: Tensor, values: np.ndarray, heart: Heart, points: Tensor, rng: Random
-) -> Tensor:
-    covers = (np.arange(IN_HEART) > 0).astype(np.float32)
-    painted, cover = _paint(np.stack([values * covers, covers], 1), heart, points)
-    return painted + hu * (1 - cover) + cover * noise_field(rng, hu, 3) * rng.uniform(0, 9)
-
-
-def _chest_wall(hu: Tensor, tissue: Tensor, points: Tensor, heart: Heart) -> Tensor:
-    """Where the chest must show through: lung vessels end at its wall, and fat at its bones."""
-    far = ((points[..., 2] - heart.midline).abs() > 90) | (points[..., 1] > heart.high[1] + 18)
-    solid = torch.where(far, hu > -200, hu > 170)
-    yields = (tissue == 0) | (tissue == Label.PA) | ((tissue >= Label.PV) & (tissue < IN_HEART))
-    return solid & yields
-
-
-def _look_up(array: np.ndarray, heart: Heart, points: Tensor) -> Tensor:
-    z, y, x = (
-        (points[..., axis] / heart.spacing + 0.5).long().clamp(0, length - 1)
-        for axis, length in enumerate(heart.tissue.shape)
+        hu = appearance.add_calcium(hu, patch.tissue, pixel, rng)
+    hu = appearance.vary_soft_tissue(hu, pixel, rng)
+    hu = appearance.scan(hu, view.spacing, rng, thin=child)
+    hu.masked_fill_(
+        (patch.index[0] - len(tissue_map) / 2 + 0.5).abs() > len(tissue_map) / 2, OUTSIDE_HU
     )
-    return torch.as_tensor(array, device=points.device)[z, y, x]
+    if mix.cut_off:
+        appearance.limit_view(hu, view.centre, view.spacing, rng, 0.55 if child else 0.2)
 
-
-def _sample(array: np.ndarray, frame: Heart, points: Tensor) -> Tensor:
-    """Channels of `array`, which lies on the grid of `frame`, at `points`."""
-    values = torch.as_tensor(array, device=points.device).float()
-    size = points.new_tensor(frame.tissue.shape)
-    where = (points * (2 / frame.spacing / (size - 1)) - 1).flip(-1)[None]
-    values = values.reshape(1, -1, *frame.tissue.shape)
-    return functional.grid_sample(values, where, padding_mode="border", align_corners=True)[0]
-
-
-def _paint(table: np.ndarray, heart: Heart, points: Tensor) -> Tensor:
-    """Look tissues up before interpolating, so that edges get true partial volumes."""
-    painted = np.tile(table, (2, 1)).take(heart.tissue, axis=0, mode="clip")
-    return _sample(np.moveaxis(painted, -1, 0), heart, points)
-
-
-def _vary_chest(
-    hu: Tensor, points: Tensor, own: Heart, view: View, rng: Random, *, child: bool
-) -> Tensor:
-    """The chests are of adults holding their breath; patients are smaller, sicker, and breathe."""
-
-    pixel = float(view.spacing.min())
-
-    def lump(centre: np.ndarray, radii: np.ndarray) -> Tensor:
-        scaled = (points - points.new_tensor(centre)) / points.new_tensor(radii)
-        reach = (scaled * scaled).sum(-1).sqrt() + 0.07 * noise_field(rng, hu, 25 / pixel)
-        return ((1 - reach) * float(radii.min()) / pixel + 0.5).clamp(0, 1)
-
-    for side in (-1, 1):  # The domes of the diaphragm, up beside the heart.
-        if rng.random() < 0.4:
-            top = own.low[0] + rng.uniform(5, 48 if side < 0 else 30)
-            centre = np.array([top - 75, own.centre[1] + 15, own.midline + side * 62])
-            dome = lump(centre + rng.normal(0, (0, 10, 8)), rng.uniform((75, 70, 60), (76, 95, 80)))
-            density = rng.uniform(35, 70) if side < 0 else rng.uniform(-90, 60)
-            hu = appearance.fill_air(hu, dome, density, keep_fat=rng.random() < 0.7)
-    for _ in range(rng.choice([0, 0, 0, 1, 1, 2])):  # Tumour, collapse, effusion or a fat pad.
-        centre = own.centre + rng.normal((15, 20, 0), (30, 35, 10))
-        centre[2] += rng.choice([-1, 1]) * rng.uniform(40, 80)
-        density = rng.uniform(5, 60) if rng.random() < 0.75 else -100
-        mass = lump(centre, rng.uniform(15, 50) * rng.uniform(0.7, 1.4, 3))
-        hu = appearance.fill_air(hu, mass, density, keep_fat=density < 0 or rng.random() < 0.6)
-
-    if child or rng.random() < 0.15:
-        hu = appearance.remove_fat(hu, rng.uniform(60, 140) if child else rng.uniform(0, 90))
-    if rng.random() < (0.7 if child else 0.25):  # Organs take up contrast too.
-        hu = hu + rng.uniform(0, 70 if child else 45) * ((hu + 20) / 70).clamp(0, 1)
-    lung_density = rng.random() * (450 if child else 200)
-    return hu + lung_density * (-(hu + 150) / 700).clamp(0, 1)
+    labels = _LABELS.copy()
+    if added[Tissue.VEIN_IN_LIVER] - added[Tissue.LIVER] > _VISIBLE_HU:
+        labels[Tissue.VEIN_IN_LIVER] = Label.IVC
+    tissue = by_tissue([*labels, *(labels + IN_HEART)], patch.tissue)
+    return replace(patch, hu=hu, tissue=tissue.masked_fill_(hu == OUTSIDE_HU, Tissue.UNSURE).long())

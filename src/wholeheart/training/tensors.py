@@ -16,6 +16,29 @@ def send(values: ArrayLike, device: torch.device) -> Tensor:
     return torch.from_numpy(np.array(values, np.float32)).to(device, non_blocking=True)
 
 
+def per_axis(values: ArrayLike, points: Tensor) -> Tensor:
+    """Three numbers, shaped to go with (3, z, y, x) `points`."""
+    return send(values, points.device).view(3, 1, 1, 1)
+
+
+class Resident:
+    """An array that is copied to a device once, when it is first needed there."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+        self._copies: dict[torch.device, Tensor] = {}
+
+    def on(self, device: torch.device) -> Tensor:
+        if device not in self._copies:
+            self._copies[device] = torch.as_tensor(self.array, device=device)
+        return self._copies[device]
+
+
+def by_tissue(table: ArrayLike, tissue: Tensor) -> Tensor:
+    """Each voxel's entry of a table, as float32."""
+    return send(table, tissue.device).index_select(0, tissue.flatten().int()).view(tissue.shape)
+
+
 def generator(rng: Random, device: torch.device) -> torch.Generator:
     return torch.Generator(device).manual_seed(int(rng.integers(1 << 62)))
 

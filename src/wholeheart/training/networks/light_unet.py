@@ -70,8 +70,8 @@ class LightUNet(Network):
     def at_points(self, inputs: Tensor, points: Tensor) -> Tensor:
         """In 3D, what `forward` gives at `points` without working out the other voxels."""
         image, features = self._features(inputs)
-        size = points.new_tensor(image.shape[2:])
-        where = ((2 * points + 1) / size - 1).flip(-1)[:, None, None]
+        places = [(2 * points[..., axis] + 1) / image.shape[2 + axis] - 1 for axis in (2, 1, 0)]
+        where = torch.stack(places, -1)[:, None, None]
         features = functional.grid_sample(
             features.float(), where, padding_mode="border", align_corners=False
         )[:, :, 0, 0].transpose(1, 2)

@@ -1,0 +1,87 @@
+"""Whole tissue maps for training: a drawn heart, varied, in a thorax made to fit it."""
+
+import numpy as np
+
+from wholeheart.masks import grown
+from wholeheart.structures import CHAMBERS, Label, is_any
+from wholeheart.synthesis.arteries import add_duct, finish_aorta, rebuild_arteries, resize
+from wholeheart.synthesis.branches import split_pulmonary_veins
+from wholeheart.synthesis.hearts import add_coverings, dress, part_neighbours, pericardial_sac
+from wholeheart.synthesis.layout import Layout
+from wholeheart.synthesis.lungs import add_lung_trees
+from wholeheart.synthesis.shapes import tube_through
+from wholeheart.synthesis.thorax import MARGIN, draw_thorax
+from wholeheart.synthesis.tissue import IN_HEART, Tissue
+from wholeheart.synthesis.veins import add_liver_veins, add_upper_veins
+from wholeheart.synthesis.ventricles import add_muscle, add_valves, beat, open_ventricular_septum
+from wholeheart.volume import bounding_box
+
+Random = np.random.Generator
+_BETWEEN_VESSELS = (0, Tissue.THIN_WALL, Tissue.MEDIASTINUM, Tissue.FAT, Tissue.PERICARDIUM)
+
+
+def draw_adult(pools: np.ndarray, rng: Random) -> np.ndarray:
+    """An adult, for blood pools from `to_adult_size`."""
+    tissue = np.pad(dress(pools, rng), MARGIN)
+    layout = Layout.of(np.pad(pools, MARGIN))
+    thorax = draw_thorax(tissue >= IN_HEART, layout, rng, child=False)
+    in_wall = is_any(tissue, (Label.PA, Label.PV)) & ~is_any(
+        thorax, (Tissue.LUNG, Tissue.MEDIASTINUM)
+    )
+    return np.where((tissue == 0) | in_wall, thorax, tissue)
+
+
+def draw_child(pools: np.ndarray, rng: Random, *, usual: bool) -> np.ndarray:
+    """A child with congenital disease. A heart of `usual` build is given some at random."""
+    systole = rng.random() ** 0.8 if rng.random() < 0.75 else 0.0
+    tissue = beat(split_pulmonary_veins(_with_two_atria(pools)), systole, rng)
+    narrow_outlet = usual and rng.random() < 0.3  # With a wide aorta and a defect: a tetralogy.
+    rebuilt = usual and rng.random() < 0.5 and rebuild_arteries(tissue, Layout.of(tissue), rng)
+    if not rebuilt:
+        resize(tissue, Label.Ao, rng.normal(1 if narrow_outlet else -0.5, 0.7))
+    resize(tissue, Label.PA, rng.normal(-1.3 if narrow_outlet else 0.7, 0.8))
+    drawn, layout = tissue > 0, Layout.of(tissue)
+    finish_aorta(tissue, layout, rng)
+    add_upper_veins(tissue, layout, rng)
+    add_liver_veins(tissue, layout, rng)
+
+    box = bounding_box(is_any(tissue, CHAMBERS), margin=18)
+    add_muscle(tissue[box], systole, rng, narrow_outlet=narrow_outlet)
+    if narrow_outlet or rng.random() < 0.45:
+        open_ventricular_septum(tissue[box], rng)
+    heart = np.zeros(tissue.shape, bool)
+    heart[box] = pericardial_sac(tissue[box], rng, (0, 0.6))
+    septum = (tissue == Label.LA) & grown(tissue == Label.RA)
+    part_neighbours(tissue)
+    if septum.any() and rng.random() < 0.6:
+        hole = np.tile([*rng.choice(np.argwhere(septum)), rng.uniform(4, 16)], (2, 1))
+        tissue[septum & tube_through(tissue.shape, hole)] = Label.LA
+    if rng.random() < 0.22:
+        add_duct(tissue, layout, rng, _BETWEEN_VESSELS)
+    add_coverings(tissue, heart, drawn, rng, reach=1)
+    add_valves(tissue[box], rng)
+
+    tissue, heart = np.pad(tissue, MARGIN), np.pad(heart, MARGIN)
+    layout = Layout.of(tissue * np.pad(drawn, MARGIN))
+    thorax = draw_thorax(heart, layout, rng, child=True)
+    # Outside the body, the veins and arteries of the arms end.
+    in_air = (thorax == Tissue.AIR) & ~np.pad(drawn, MARGIN) & ~heart
+    yields = (tissue == Tissue.MEDIASTINUM) & is_any(
+        thorax, (Tissue.THYMUS, Tissue.BONE, Tissue.LIVER)
+    )
+    tissue = np.where((tissue == 0) | in_air | yields, thorax, tissue)
+    add_lung_trees(tissue, layout, rng)
+    return tissue + heart * np.uint8(IN_HEART)
+
+
+def _with_two_atria(pools: np.ndarray) -> np.ndarray:
+    """A common atrium is drawn as LA on MRI, but halved on CT: RA is the caval veins' side."""
+    veins = np.argwhere(is_any(pools, (Label.SVC, Label.IVC)))
+    if (pools == Label.RA).any() or not len(veins):
+        return pools
+    atrium = np.argwhere(pools == Label.LA)
+    middle = np.median(atrium, 0)
+    side = np.sign(veins[:, 2].mean() - middle[2])
+    halved = pools.copy()
+    halved[tuple(atrium[(atrium - middle) @ (-0.3, -0.6, side) > 0].T)] = Label.RA
+    return halved

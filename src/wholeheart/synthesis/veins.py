@@ -1,0 +1,70 @@
+"""The veins that a child's angiogram shows beyond those drawn on MRI."""
+
+import numpy as np
+
+from wholeheart.structures import ATRIA, Label, is_any
+from wholeheart.synthesis.branches import wander
+from wholeheart.synthesis.layout import Layout
+from wholeheart.synthesis.shapes import BACK, LEFT, UP, add_tube, extreme, nearest
+from wholeheart.synthesis.tissue import Tissue
+
+Random = np.random.Generator
+
+
+def add_upper_veins(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
+    """The veins of the neck and arms, with a bridging vein or a second caval vein."""
+    voxels = np.argwhere(tissue == Label.SVC)
+    aorta = np.argwhere(tissue == Label.Ao)
+    if len(voxels) < 50:
+        return
+    height, radius = layout.arch + rng.uniform(2, 12), rng.uniform(2.8, 5.2)
+    before = layout.spine - aorta[aorta[:, 0] > layout.arch - 10][:, 1].min(
+        initial=layout.spine - 25
+    )
+    angles = {side: layout.at(height + 16, 22, side * 27) + rng.normal(0, 2, 3) for side in (-1, 1)}
+    tops = {}
+    for side, angle in angles.items():
+        jugular = wander(angle, UP - 0.1 * side * LEFT, 40, (radius, radius), rng)
+        subclavian = wander(angle, side * LEFT + 0.2 * BACK, 42, (0.8 * radius, 2.5), rng)
+        for vein in (jugular, subclavian):  # Contrast reaches only some of them.
+            add_tube(tissue, Label.SVC if rng.random() < 0.6 else Tissue.MUSCLE, vein)
+        own = voxels[(voxels[:, 2] - layout.midline) * side > 4]
+        if len(own) > 0.2 * len(voxels):
+            tops[side] = extreme(own, UP)
+            add_tube(tissue, Label.SVC, [[*tops[side], 1.1 * radius], [*angle, radius]])
+    if len(tops) != 1:
+        return
+    ((side, top),) = tops.items()
+    other = angles[-side]
+    kind = rng.choice(["bridge", "second", "from lungs"], p=[0.8, 0.13, 0.07])
+    if kind == "from lungs":  # It carries the pulmonary veins' blood too.
+        radius *= 1.5
+    if kind != "second":
+        crossing = layout.at(height + 3, before + radius, 0)
+        path = [[*top, radius], [*crossing, rng.uniform(0.6, 1) * radius], [*other, radius]]
+        add_tube(tissue, Label.SVC, path)
+    if kind != "bridge":
+        atria = np.argwhere(is_any(tissue, ATRIA))
+        beside = layout.at(layout.carina + 4, 24, -side * 31)
+        behind = nearest(atria, layout.at(layout.high[0] - 16, 18, -side * 45)) - side * 3 * LEFT
+        path = [[*other, radius], [*beside, radius], [*behind, radius]]
+        if kind == "second":  # On through the coronary sinus.
+            sinus = nearest(atria, layout.at(layout.low[0], 10, -side * 15)) + (-3, 3, 0)
+            path += [[*sinus, radius], [*nearest(atria, sinus + (0, -5, side * 28)), radius]]
+        add_tube(tissue, Label.SVC, path)
+
+
+def add_liver_veins(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
+    """The inferior caval vein and its branches, from where the liver surrounds them."""
+    voxels = np.argwhere(tissue == Label.IVC)
+    if len(voxels) < 50:
+        return
+    floor = int(voxels[:, 0].max() - rng.uniform(9, 16))
+    below = tissue[: max(floor, 0)]
+    below[below == Label.IVC] = Tissue.VEIN_IN_LIVER
+    radius = rng.uniform(4, 7)
+    trunk = wander(extreme(voxels, -UP, 8), -UP, 35, (radius, 0.8 * radius), rng)
+    add_tube(tissue, Tissue.VEIN_IN_LIVER, trunk)
+    start = nearest(voxels, np.array([floor - 3, *voxels.mean(0)[1:]]))
+    for lean in (-LEFT, -BACK - 0.5 * LEFT, LEFT - BACK):
+        add_tube(tissue, Tissue.SMALL_VESSEL, wander(start, lean - UP, 35, (3, 1), rng))
