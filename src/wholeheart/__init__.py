@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from wholeheart.inference.model import Model as Model
     from wholeheart.io.scan import read_scan as read_scan
     from wholeheart.verbs.anatomy import anatomy as anatomy
+    from wholeheart.verbs.batch import batch as batch
     from wholeheart.verbs.calcium import calcium as calcium
     from wholeheart.verbs.demo import demo as demo
     from wholeheart.verbs.dose import dose as dose
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from wholeheart.verbs.report import report as report
     from wholeheart.verbs.result import Result as Result
     from wholeheart.verbs.segment import segment as segment
+    from wholeheart.verbs.serve import serve as serve
+    from wholeheart.verbs.train import train as train
     from wholeheart.verbs.vessels import vessels as vessels
 
 _VERBS = (
