@@ -1,5 +1,6 @@
 import copy
 import shutil
+import zipfile
 
 import highdicom
 import imagecodecs
@@ -221,3 +222,12 @@ def test_real_plans_read_as_itk_reads_them(case, data, tmp_path):
     names = SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path), series)
     theirs = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(names))
     np.testing.assert_allclose(scan.volume.array, theirs.clip(-1024), atol=1)
+
+
+def test_a_real_compressed_scan_saved_again_by_pydicom_is_the_same(data, tmp_path):
+    source = data / "planning" / "breast" / "dicom.zip"
+    with zipfile.ZipFile(source) as archive:
+        for number, member in enumerate(archive.infolist()):
+            if not member.is_dir():
+                pydicom.dcmread(archive.open(member), force=True).save_as(tmp_path / str(number))
+    np.testing.assert_array_equal(read_scan(tmp_path).volume.array, read_scan(source).volume.array)

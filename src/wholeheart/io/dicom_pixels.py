@@ -22,6 +22,7 @@ _CODECS = {
     uid.RLELossless: "dicomrle_decode",
 }
 _JPEG2000_START = b"\xff\x4f\xff\x51"
+_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _TRAILER_BYTES = 1 << 20
 
 
@@ -84,6 +85,8 @@ def _read_frames(
     if file.header.file_meta.TransferSyntaxUID.is_encapsulated:
         skipped = 12 if has_vr else 8
         packed = read_pixel_element(file, stream)[skipped:]
+        # Saving a fragment of odd length again leaves a stray byte before this mark.
+        packed = packed.rsplit(_END_OF_FRAGMENTS, 1)[0]
         frames = dict(enumerate(encaps.generate_frames(packed, number_of_frames=count)))
         if max(indices) >= len(frames):
             raise EOFError("its frames end early")
