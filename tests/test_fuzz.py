@@ -173,6 +173,7 @@ READERS = {
     "model.json": (model_description, 200),
     "graph library": (graph_library, 100),
 }
+ONCE_FAILED = {"JPEG 2000": (437, 544), "dose": (370,), "plan": (445,)}
 
 
 class Hang(BaseException):
@@ -222,7 +223,8 @@ def faults(name, seeds, folder):
 
 @pytest.mark.parametrize("name", READERS)
 def test_damage_is_read_or_refused(name, tmp_path):
-    assert faults(name, range(READERS[name][1]), tmp_path) == {}
+    seeds = [*range(READERS[name][1]), *ONCE_FAILED.get(name, ())]
+    assert faults(name, seeds, tmp_path) == {}
 
 
 @pytest.mark.slow

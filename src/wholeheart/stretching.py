@@ -107,7 +107,7 @@ def _bands(weights: np.ndarray, step: float) -> list[tuple[slice, slice, np.ndar
     bands, size = [], max(int(_BAND_VOXELS / max(step, 0.25)), 8)
     for first in range(0, len(weights), size):
         made = slice(first, first + size)
-        columns = weights[made].any(0).nonzero()[0]
+        columns = np.flatnonzero(weights[made].any(0))
         read = slice(columns[0], columns[-1] + 1)
         bands.append((made, read, weights[made, read].astype(np.float32)))
     return bands

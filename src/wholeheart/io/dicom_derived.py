@@ -10,7 +10,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import CTImageStorage, generate_uid
 
-from wholeheart.errors import InputError
+from wholeheart.errors import InputError, blaming
 from wholeheart.io.dicom_encoding import code, item, put
 from wholeheart.io.dicom_frames import Frame
 from wholeheart.io.dicom_series import DicomSeries
@@ -31,15 +31,19 @@ _OPTIONAL = (
 
 @dataclass(frozen=True)
 class Study:
-    """Where a new series goes. The patient and the study are copied from `header`."""
+    """Where a new series goes. `copied` describes the patient and the study."""
 
-    header: Dataset
+    copied: Dataset
     uid: str
     frame_of_reference: str
 
     @classmethod
     def of(cls, header: Dataset) -> "Study":
-        return cls(header, _uid(header, "StudyInstanceUID"), _uid(header, "FrameOfReferenceUID"))
+        copied = Dataset()
+        for keyword in filter(header.get, (*_REQUIRED, *_OPTIONAL)):
+            copied.add(header[keyword])
+        copied.walk(lambda *_: None)  # Whatever is damaged shows now, and not while writing.
+        return cls(copied, _uid(header, "StudyInstanceUID"), _uid(header, "FrameOfReferenceUID"))
 
     def new_dataset(self, sop_class: str, modality: str, series_number: int) -> Dataset:
         now, dataset = datetime.now(), Dataset()
@@ -61,9 +65,7 @@ class Study:
             ManufacturerModelName=MAKER,
             SoftwareVersions=version(MAKER),
         )
-        for keyword in (*_REQUIRED, *_OPTIONAL):
-            if self.header.get(keyword):
-                dataset.add(self.header[keyword])
+        dataset.update(self.copied)
         return dataset
 
 
@@ -74,8 +76,10 @@ class Source:
         self.frames = series.frames
         self.grid = series.volume.grid
         self.algorithm = algorithm
-        self.study = Study.of(series.frames[0].file.header)
-        self.series = _uid(self.study.header, "SeriesInstanceUID")
+        first = series.frames[0].file
+        with blaming(first.name):
+            self.study = Study.of(first.header)
+            self.series = _uid(first.header, "SeriesInstanceUID")
         self.instances = {frame.file: _instance_of(frame) for frame in self.frames}
         positions = np.array([frame.position for frame in self.frames])
         self._slices = np.rint(self.grid.to_index(positions)[:, 0]).astype(int)

@@ -107,7 +107,7 @@ def _squared_area(down: np.ndarray, along: np.ndarray) -> float:
 
 
 def _look_up(sources: list[pydicom.Dataset], keyword: str) -> Any:
-    tag = Tag(tag_for_keyword(keyword))  # Given the keyword, pydicom tries it as hex first.
+    tag = Tag(tag_for_keyword(keyword) or keyword)  # pydicom would try it as hex first.
     return next((source[tag].value for source in sources if tag in source), None)
 
 

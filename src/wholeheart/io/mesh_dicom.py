@@ -52,7 +52,7 @@ class ModelSeries:
         if self._sources:
             references = self._references()
             series = item(
-                SeriesInstanceUID=self.study.header.get("SeriesInstanceUID"),
+                SeriesInstanceUID=self._sources[0].get("SeriesInstanceUID"),
                 ReferencedInstanceSequence=references,
             )
             put(dataset, SourceInstanceSequence=references, ReferencedSeriesSequence=[series])

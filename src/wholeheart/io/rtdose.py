@@ -13,6 +13,7 @@ from wholeheart.io.limits import check_evened
 from wholeheart.volume import Grid, Volume, interpolate_slices
 
 _ROUNDING_MM = 0.05
+_HIGHEST_GY = 1e6  # Far above even a voxel inside a brachytherapy source.
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +105,8 @@ def _gray(name: str, dataset: Dataset) -> Volume:
     stored, scale = dataset.pixel_array, float(dataset.DoseGridScaling)
     if not 0 < scale < np.inf or stored.min() < 0:
         raise ValueError("its doses are negative or have no scale")
+    if not float(stored.max()) * scale < _HIGHEST_GY or scale > _HIGHEST_GY:
+        raise ValueError("its doses are impossibly high")
 
     origin = np.array(dataset.ImagePositionPatient, float)
     along, down = np.array(dataset.ImageOrientationPatient, float).reshape(2, 3)
@@ -139,7 +142,7 @@ def _fraction_groups(plan: Dataset) -> dict[int, FractionGroup]:
     }
     return {
         int(group.FractionGroupNumber): FractionGroup(
-            int(group.get("NumberOfFractionsPlanned") or 0) or None, _beams(group) - idle
+            max(int(group.get("NumberOfFractionsPlanned") or 0), 0) or None, _beams(group) - idle
         )
         for group in plan.get("FractionGroupSequence", [])
     }

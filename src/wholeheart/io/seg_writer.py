@@ -43,7 +43,7 @@ def write_seg(regions: list[Region], source: Source, path: Path) -> None:
     dataset.ContentDate = dataset.InstanceCreationDate
     dataset.ContentTime = dataset.InstanceCreationTime
     dataset.LossyImageCompression = "00"
-    if source.study.header.get("LossyImageCompression") == "01":  # What is derived inherits it.
+    if source.frames[0].get("LossyImageCompression") == "01":  # What is derived inherits it.
         dataset.LossyImageCompression = "01"
     dataset.Rows, dataset.Columns = source.frames[0].shape
     instances = [item(**instance) for instance in source.instances.values()]
