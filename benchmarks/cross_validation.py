@@ -13,7 +13,6 @@ import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from importlib import import_module
 from itertools import combinations, product
 from multiprocessing import get_context
 from pathlib import Path
@@ -70,7 +69,7 @@ def alone(work, *arguments):
 
 
 def each(work, jobs):
-    """Forked, so that the workers need not import or read anything again."""
+    """Forked, so that workers need not read the cases again. Only they import torch, for CUDA."""
     with ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
         for job in [pool.submit(alone, work, *arguments) for arguments in jobs]:
             job.result()
@@ -126,20 +125,19 @@ if __name__ == "__main__":
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--jobs", type=int, default=1, help="processes at once, of one thread each")
     parser.add_argument("--table", type=Path, help="else WHOLEHEART_DATA/hearts/diagnoses.csv")
-    parser.add_argument("--train-only", action="store_true", help="predict and score elsewhere")
+    parser.add_argument("--until", choices=["training", "predictions"], help="do the rest later")
     options = parser.parse_args()
     dataset = read_dataset(options.cases)
     diagnoses = options.table or Path(os.environ["WHOLEHEART_DATA"], "hearts", "diagnoses.csv")
     groups = read_case_groups(dataset.cases, diagnoses, "Category")
     splits = cross_validation(dataset.cases, len(FOLDS), groups, seed=0)
 
-    for module in ("wholeheart.verbs.training_run", "torch._dynamo"):  # Optimisers import the last.
-        import_module(module)
     each(train, product(METHODS, FOLDS))
-    if options.train_only:
+    if options.until != "training":
+        each(predict, product(METHODS, FOLDS))
+    if options.until:
         table(["", "steps"], [[method, steps_of(method)] for method in METHODS])
         sys.exit()
-    each(predict, product(METHODS, FOLDS))
     folds = {case.name: split.name for split in splits for case in split.test}
     for method in METHODS:
         validation_of(method).list_cases(folds, groups)

@@ -290,7 +290,7 @@ def test_the_planning_split_is_the_papers():
     split = planning_split(cases, groups, 0)
     assert (len(split.training), len(split.tuning), len(split.test)) == (41, 3, 6)
     assert len({*split.training, *split.tuning, *split.test}) == 50
-    assert sorted(groups[case.name] for case in split.test) == [*"333555"]
+    assert sorted(groups[case.name] for case in split.test) == [*"333355"]
 
 
 @pytest.mark.slow

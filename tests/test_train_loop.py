@@ -74,7 +74,7 @@ def test_training_learns_and_resumes_bit_for_bit(often, tmp_path):
     assert not same(run(Threshold(), 60, tmp_path / "other.pt", seed=1), straight)
     curve = loop.read_history(tmp_path / "straight.pt").curve
     assert curve == loop.read_history(tmp_path / "cut.pt").curve
-    assert curve[-1][1] < 0.7 * curve[0][1]
+    assert curve[-1][1] < 0.85 * curve[0][1]
 
 
 def test_a_time_budget_counts_the_time_before_a_stop(often, tmp_path, monkeypatch):

@@ -207,7 +207,7 @@ def _since(origin: float) -> float:
 def _diverged(history: History) -> WholeheartError:
     return WholeheartError(
         f"Training diverged by step {history.step}: the loss is no longer a number. "
-        "Start again with another --seed."
+        "Start again with --overwrite and another --seed."
     )
 
 

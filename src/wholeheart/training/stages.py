@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from wholeheart.inference.framing import CUBE_SPACING_MM, fine_spacing
+from wholeheart.inference.framing import CUBE_SPACING_MM
 from wholeheart.methods.locate import search_cubes, search_grid
 from wholeheart.training import schedules
 from wholeheart.training.cases.preparation import Detail, Prepared
@@ -75,7 +75,7 @@ def details_for(method: str, size: str) -> dict[str, Detail]:
     details = {
         "body": Detail(lambda case: _FINER * search_grid(case.body).spacing, whole=True),
         "region": Detail(lambda case: _FINER * search_cubes(case.body)[0].spacing, whole=True),
-        "heart": Detail(lambda case: _FINER * fine_spacing(case.site.volume_ml)),
+        "heart": Detail(lambda case: _FINER * case.fine_voxel),
         "cube": Detail(lambda case: _FINER * CUBE_SPACING_MM * case.scale),
         "pool": Detail(lambda case: np.array([1.3 * case.scale, *[case.pool_pixel] * 2])),
         "slices": Detail(lambda case: _FINER * tasks.slice_pixel(case, size), True, True),

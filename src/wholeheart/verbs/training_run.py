@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
 from importlib import metadata
 from math import inf
@@ -62,45 +62,39 @@ def start_folder(options: Options) -> Path:
     return Path(options.start or "")
 
 
-@dataclass
 class Run:
     """Making one reads and checks everything, and writes nothing."""
 
-    dataset: Dataset
-    folder: RunFolder
-    options: Options
-    device: str
-    progress: Callable[[str], object]
-    prepared: dict[str, Prepared] = field(init=False)
-
-    def __post_init__(self) -> None:
-        options, cases = self.options, self.dataset.cases
+    def __init__(
+        self,
+        dataset: Dataset,
+        folder: RunFolder,
+        options: Options,
+        device: str,
+        progress: Callable[[str], object],
+    ) -> None:
+        self.dataset, self.folder, self.options = dataset, folder, options
+        self.device, self.progress = device, progress
         method, size, seed = str(options.method), str(options.size), options.seed or 0
         self.start = start_folder(options) if options.start else None
-        begun = Description.read(self.start) if self.start else None
-        self.scope = Scope.of(self.dataset, method, begun)
-        self.groups: dict[str, str] = {}
+        self.begun = Description.read(self.start) if self.start else None
+        self.scope = Scope.of(dataset, method, self.begun)
+        cases, self.groups = dataset.cases, {}
         if options.table and options.group:
             self.groups = read_case_groups(cases, options.table, options.group, options.case_column)
         self.splits = cross_validation(cases, options.folds, self.groups, seed)
 
-        store = Store(self.folder.path)
-        teacher = Model.load(self.start, "cpu") if self.start and self.scope.kept else None
-        preparer = Preparer(
-            self.scope, details_for(method, size), store, teacher, method == "graph"
-        )
-        self.prepared = preparer.all(cases, self.progress)
-        if options.experiment == "planning":  # The paper tests on as many thick slices as thin.
+        store = Store(folder.path)
+        self.prepared = self._preparer(method, size, store).all(cases, progress)
+        if options.experiment == "planning":  # The paper tests on both thick and thin slices.
             slices = {n: f"{case.framing.slice_mm:.0f}" for n, case in self.prepared.items()}
             self.splits = [planning_split(cases, self.groups or slices, seed)]
-        device = team.join(self.device)
         self.fitter = Fitter(
-            method, size, self.scope, store, self._budget(), seed, device, self.start
+            method, size, self.scope, store, self._budget(), seed, team.join(device), self.start
         )
         for split in self.splits:
             self.fitter.check(self._prepared(split.training))
-        results = self.folder.work / "results"
-        self.validation = Validation(results / VALIDATION, cases, self.scope.learnt)
+        self.validation = Validation(folder.work / "results" / VALIDATION, cases, self.scope.learnt)
 
     def begin(self, plan: dict[str, Any] | None) -> None:
         """Start afresh, or check that nothing has changed since `plan` was made."""
@@ -194,9 +188,8 @@ class Run:
         """The data set's own notes stay out where they name a case."""
         names = {name for case in self.dataset.cases for name in (case.name, case.patient)}
         notes = [note for note in self.dataset.notes if not any(name in note for name in names)]
-        if self.start is not None:
-            known = Description.read(self.start).labels
-            if lost := [name for name in known if name not in description.labels]:
+        if self.begun is not None:
+            if lost := [name for name in self.begun.labels if name not in description.labels]:
                 notes.append(
                     f"The starting model knew {', '.join(lost)}. The cases do not label that, "
                     "and its own labels did not suit them, so this model does not draw it."
@@ -211,6 +204,16 @@ class Run:
             notes.append("The model fails even on its own training cases. Train it for longer.")
         return notes
 
+    def _preparer(self, method: str, size: str, store: Store) -> Preparer:
+        return Preparer(
+            self.scope,
+            details_for(method, size),
+            store,
+            teacher=Model.load(self.start, "cpu") if self.start and self.scope.kept else None,
+            graphs=method == "graph",
+            angiogram_voxel_mm=self.begun.angiogram_voxel_mm if self.begun else None,
+        )
+
     def _budget(self) -> Budget | None:
         """For each model of the run."""
         options, models = self.options, len(self.splits)
@@ -223,8 +226,8 @@ class Run:
     def _facts(self) -> dict[str, Any]:
         parts = [[[c.name for c in part] for part in (s.test, s.tuning)] for s in self.splits]
         start = []
-        if self.start is not None:
-            files = [f"{name}.onnx" for name in Description.read(self.start).networks]
+        if self.start and self.begun:
+            files = [f"{name}.onnx" for name in self.begun.networks]
             start = [_digest(model_file(self.start, name).read_bytes()) for name in files]
         data = [case.fingerprint for case in self.prepared.values()]
         return {

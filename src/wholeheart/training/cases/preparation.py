@@ -14,6 +14,7 @@ from wholeheart.io.datasets import Case, LabelledScan
 from wholeheart.io.scan import GEOMETRY_ADVICE
 from wholeheart.matching.extraction import extract_entry
 from wholeheart.matching.library import Entry
+from wholeheart.methods.fused import voxel_size
 from wholeheart.methods.graph import pool_pixel
 from wholeheart.methods.locate import Body, Site
 from wholeheart.structures import ATRIA, LARGEST_HEART_ML, is_any
@@ -29,10 +30,11 @@ _SMALLEST_HEART_ML = 3
 
 @dataclass(frozen=True)
 class Framing:
-    """What a method would measure in the scan before it shows it to a network."""
+    """What a method would measure in the scan before it shows it to a network, in millimetres."""
 
     site: Site
     body: Body
+    fine_voxel: float
     pool_pixel: float
     slice_mm: float
 
@@ -79,6 +81,7 @@ class Preparer:
     store: Store
     teacher: Model | None = None
     graphs: bool = False
+    angiogram_voxel_mm: float | None = None  # The starting model's.
 
     def all(self, cases: list[Case], progress: Callable[[str], object]) -> dict[str, Prepared]:
         """By name. Every case is tried, so that one refusal lists every problem."""
@@ -100,7 +103,8 @@ class Preparer:
         whole = complete(loaded, case.structures, self.scope, self.teacher)
         site = _site_of(whole.outline)
         pixel, slice_mm = pool_pixel(scan, site, enlarge=False), scan.aligned().grid.spacing[0]
-        framing = Framing(site, body, pixel, float(slice_mm))
+        voxel = voxel_size(scan, site, self.angiogram_voxel_mm)
+        framing = Framing(site, body, voxel, pixel, float(slice_mm))
         layers = {
             name: self._layer(scan.aligned(), whole, framing, detail)
             for name, detail in self.details.items()

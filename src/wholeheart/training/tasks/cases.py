@@ -97,7 +97,9 @@ class CaseRegion(CaseLocating, RegionOfInterest):
 
 class CaseLabelling(OnCases, Labelling):
     def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
-        shape, picks = self.shape(rng, progress), [self.picked(rng) for _ in range(2)]
+        # Small patches save a GPU nothing.
+        shape = self.shape(rng, progress if device.type == "cpu" else 1)
+        picks = [self.picked(rng) for _ in range(2)]
         drawn = [pick.patch(shape, rng, device) for pick in picks]
         inputs, tissues = (torch.stack(parts) for parts in zip(*drawn, strict=True))
         known = self.known([pick.case for pick in picks], device)
@@ -116,19 +118,28 @@ class CaseLabelling(OnCases, Labelling):
         self, shape: tuple[int, ...], rng: Random, device: torch.device
     ) -> tuple[Tensor, Tensor]:
         # The locating network misjudges a heart's size and centre a little.
-        spacing = np.full(3, self.spacing * np.exp(rng.normal(0, 0.073)))
+        voxel = self.adult_voxel()
+        spacing = np.full(3, voxel * np.exp(rng.normal(0, 0.073)))
         centre = np.array(shape) / 2 - self.placed(shape, rng)
         scene = self.source.draw(View(shape, spacing, centre), rng, device)
-        guess = centre + rng.normal(0, 4, 3) / self.spacing
-        return with_positions(scene.hu, guess, self.spacing), scene.tissue
+        guess = centre + rng.normal(0, 4, 3) / voxel
+        return with_positions(scene.hu, guess, voxel), scene.tissue
+
+    def adult_voxel(self) -> float:
+        return self.case.framing.fine_voxel / self.case.framing.scale
 
     def placed(self, shape: tuple[int, ...], rng: Random) -> np.ndarray:
-        offset, extent = self.offset(rng) * self.spacing, np.array(shape) * self.spacing
-        return self.within_scan(offset, extent, rng) / self.spacing
+        voxel = self.adult_voxel()
+        return (
+            self.within_scan(self.offset(rng) * self.spacing, np.array(shape) * voxel, rng) / voxel
+        )
 
 
 class CaseChambers(CaseLabelling, Chambers):
     shape = Chambers.shape
+
+    def adult_voxel(self) -> float:
+        return self.spacing
 
     def placed(self, shape: tuple[int, ...], rng: Random) -> np.ndarray:
         return self.offset(rng)
