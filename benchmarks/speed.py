@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from speed_inputs import BREAST, CHILD, DATA, DCMTK, LUNG, make_inputs, split_labels
@@ -28,9 +29,9 @@ MADE = [
 ]
 # The commands that suit each scan, and the plan that it was made from.
 FOLLOW_UPS = {
-    "infant": (None, "graph anatomy vessels mesh evaluate export report"),
-    "512 x 512 x 2000": (LUNG, "cascade anatomy mesh dose evaluate export report"),
-    "1024 x 1024 x 300": (BREAST, "vessels mesh dose calcium evaluate export report"),
+    "infant": (None, "graph anatomy vessels mesh report"),
+    "512 x 512 x 2000": (LUNG, "cascade mesh dose evaluate export"),
+    "1024 x 1024 x 300": (BREAST, "dose calcium report"),
 }
 
 
@@ -156,7 +157,7 @@ def time_follow_ups(folder):
 
 def apart(function, *arguments):
     """In a process of its own, since a child's peak memory starts from its parent's."""
-    with ProcessPoolExecutor(1) as pool:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
@@ -170,4 +171,5 @@ if __name__ == "__main__":
         apart(make_inputs, folder)
         time_made_scans(folder)
         time_follow_ups(folder)
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
         apart(python_calls, folder)
