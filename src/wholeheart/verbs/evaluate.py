@@ -75,6 +75,7 @@ def evaluate(
         expected = {} if chambers else read_connections(maps)
         for method in methods:
             method.score(name, maps, frame, expected, tolerance_mm)
+        del maps  # Or two references are held while the next is read.
 
     cases, doubts = methods[0].finished()
     second, more = methods[1].finished() if against is not None else ({}, [])

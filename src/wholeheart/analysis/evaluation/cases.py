@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wholeheart.analysis.anatomy import read_anatomy
-from wholeheart.analysis.evaluation.maps import Maps
+from wholeheart.analysis.evaluation.maps import Maps, box_around
 from wholeheart.analysis.evaluation.scores import Score, score_masks
 from wholeheart.errors import InputError
 from wholeheart.structures import STRUCTURES, Structure
@@ -49,10 +49,11 @@ def score_case(
 ) -> Case:
     """Score all that `reference` can hold. `expected` is from `read_connections`."""
     ours = predicted or Maps(reference.grid)
+    box = (slice(None), *box_around(ours, reference)[1:])  # Kappa counts every slice.
 
     def score(structure: Structure) -> Score | None:
-        masks = ours.mask(structure), reference.mask(structure)
-        return score_masks(*masks, tolerance_mm, has_size=reference.has_size)
+        masks = ours.mask(structure, box), reference.mask(structure, box)
+        return score_masks(*masks, tolerance_mm, has_size=reference.has_size, whole=reference.grid)
 
     wanted = [structure for structure in STRUCTURES if structure.name in reference.names]
     scores = zip(wanted, in_threads(score, wanted), strict=True)

@@ -14,7 +14,7 @@ from wholeheart.io.label_maps import read_label_map
 from wholeheart.io.scan import corrected_grid
 from wholeheart.matching.veins import drain_veins
 from wholeheart.structures import CHAMBERS, HEART, LABELLED, LARGEST_HEART_ML, SCHEMES, Structure
-from wholeheart.volume import Grid, Volume
+from wholeheart.volume import Box, Grid, Volume, bounding_box
 
 WHOLE_HEART = "heart"  # The scheme of a mask that holds the whole heart.
 
@@ -29,11 +29,19 @@ class Maps:
     names: frozenset[str] = frozenset()
     has_size: bool = True
 
-    def mask(self, structure: Structure) -> Volume:
-        values = self.labels if structure.label else self.heart
+    def mask(self, structure: Structure, box: Box) -> Volume:
+        values, grid = self.labels if structure.label else self.heart, self.grid.crop(box)
         if values is None:
-            return Volume(np.zeros(self.grid.shape, bool), self.grid)
-        return Volume(values == (structure.label or 1), self.grid)
+            return Volume(np.zeros(grid.shape, bool), grid)
+        return Volume(values[box] == int(structure.label or 1), grid)
+
+
+def box_around(*maps: Maps, margin: int = 0) -> Box:
+    """The part of their common grid in which any of `maps` holds something."""
+    arrays = (array for each in maps for array in (each.labels, each.heart) if array is not None)
+    boxes = [box for array in arrays if (box := bounding_box(array, margin))[0].stop]
+    sides = zip(*(boxes or [(slice(0, 1),) * 3]), strict=True)
+    return tuple(slice(min(s.start for s in own), max(s.stop for s in own)) for own in sides)
 
 
 @dataclass(frozen=True)

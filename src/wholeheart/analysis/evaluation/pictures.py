@@ -6,9 +6,9 @@ from io import BytesIO
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from wholeheart.analysis.evaluation.maps import Maps
+from wholeheart.analysis.evaluation.maps import Maps, box_around
 from wholeheart.structures import HEART, LABELLED
-from wholeheart.volume import bounding_box
+from wholeheart.volume import Box, bounding_box
 
 _TILE, _LINE = 240, 24
 _PLANES = ("Axial", "Coronal", "Sagittal")
@@ -18,7 +18,8 @@ _COLOURS = np.array([(0, 0, 0), *(s.colour for s in (*LABELLED, HEART))], np.uin
 
 def draw_case(predicted: Maps, reference: Maps, names: Collection[str]) -> Image.Image:
     """The reference beside the prediction, in the slice of each plane that differs most."""
-    theirs, ours = _painted(reference, names), _painted(predicted, names)
+    near = box_around(predicted, reference, margin=2)
+    theirs, ours = _painted(reference, names, near), _painted(predicted, names, near)
     box = bounding_box(theirs | ours, margin=2)
     theirs, ours = theirs[box], ours[box]
     strip = Image.new("RGB", (2 * len(_PLANES) * _TILE, _TILE + _LINE))
@@ -54,12 +55,12 @@ def sheet_png(strips: Mapping[str, Image.Image]) -> bytes:
     return encoded.getvalue()
 
 
-def _painted(maps: Maps, names: Collection[str]) -> np.ndarray:
+def _painted(maps: Maps, names: Collection[str], box: Box) -> np.ndarray:
     """The named structures: labels over the whole heart."""
-    values = np.zeros(maps.grid.shape, np.uint8)
+    values = np.zeros(maps.grid.crop(box).shape, np.uint8)
     for structure in (HEART, *LABELLED):
         if structure.name in names:
-            values[maps.mask(structure).array] = structure.label or _WHOLE
+            values[maps.mask(structure, box).array] = structure.label or _WHOLE
     return values
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wholeheart.analysis.evaluation.surfaces import SurfaceDistances
 from wholeheart.analysis.metrics import dice, kappa
-from wholeheart.volume import Volume, bounding_box
+from wholeheart.volume import Grid, Volume, bounding_box
 
 METRICS = ("dice", "hd95_mm", "surface_dice", "volume_ratio", "slice_kappa")
 
@@ -30,13 +30,19 @@ class Score:
 
 
 def score_masks(
-    predicted: Volume, reference: Volume, tolerance_mm: float, *, has_size: bool = True
+    predicted: Volume,
+    reference: Volume,
+    tolerance_mm: float,
+    *,
+    has_size: bool = True,
+    whole: Grid | None = None,
 ) -> Score | None:
     """Score upright boolean masks on one grid; `None` if both are empty.
 
     Without `has_size`, the voxel size is a placeholder, and nothing that needs it is given.
+    `whole` is the image's grid, if the masks' slices were cropped from it.
     """
-    grid = reference.grid
+    grid = whole or reference.grid
     box = bounding_box(predicted.array | reference.array)
     ours, theirs = predicted.crop(box), reference.crop(box)
     our_ml, their_ml = (np.count_nonzero(mask.array) * grid.voxel_ml for mask in (ours, theirs))
