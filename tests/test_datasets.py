@@ -193,7 +193,6 @@ def test_every_problem_is_listed_at_once(tmp_path):
     scans[4].unlink()
     put(maps[5], LABELS * 0)
     put(scans[6], toy_mr(6))
-    shutil.copy(scans[7], scans[8])
     put(maps[9], LABELS * np.float32(0.5))
     put(maps[10].with_name("heart_010_manual.nii.gz"), LABELS)
     lines = refusal(tmp_path).splitlines()
@@ -205,13 +204,21 @@ def test_every_problem_is_listed_at_once(tmp_path):
         "heart_004": "has no scan",
         "heart_005": "is empty",
         "heart_006": "one modality",
-        "heart_008": "same scan as heart_007",
         "heart_009": "whole numbers",
         "heart_010": "label the same scan",
     }
-    assert lines[0].endswith("has 10 problems:")
+    assert lines[0].endswith("has 9 problems:")
     for case, cause in causes.items():
         assert any(case in line and cause in line for line in lines), case
+
+
+def test_copies_of_a_scan_are_one_patient(tmp_path):
+    nnunet(tmp_path, [LABELS] * 3)
+    scans = sorted((tmp_path / "imagesTr").iterdir())
+    shutil.copy(scans[0], scans[2])
+    dataset = read_dataset(tmp_path)
+    assert [case.patient for case in dataset.cases] == ["heart_000", "heart_001", "heart_000"]
+    assert any("same scan as heart_000" in note for note in dataset.notes)
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,9 @@ def read_series(
     phase: int | None = None,
     *,
     known: list[DicomFile] | None = None,
+    modality: str = "CT",
 ) -> DicomSeries:
-    """Read the one CT series under `path`, or that with the UID `series`.
+    """Read the one CT or MR series under `path`, or that with the UID `series`.
 
     `known` are its files, where they have been found already.
     """
@@ -58,7 +59,8 @@ def read_series(
                 f"{path} holds no DICOM files. Give a DICOM folder or zip, or the path of a "
                 ".nii, .nii.gz, .nrrd, .mha or .mhd file."
             )
-        frames = _choose_series([f for file in files for f in frames_of(file)], series, path)
+        found = [frame for file in files for frame in frames_of(file)]
+        frames = _choose_series(found, series, path, modality)
         phases = _split_phases(frames, path)
         frames = phases[choose_phase(len(phases), phase, f"The series in {path}")]
         check_voxels((len(frames), *frames[0].shape), str(path))
@@ -99,25 +101,25 @@ def _main_stack(frames: list[Frame]) -> list[Frame]:
     return [stack[index] for index in np.argsort(_heights(stack), kind="stable")]
 
 
-def _choose_series(frames: list[Frame], wanted: str | None, path: Path) -> list[Frame]:
+def _choose_series(frames: list[Frame], wanted: str | None, path: Path, kind: str) -> list[Frame]:
     by_series = _group(frames, lambda frame: str(frame.get("SeriesInstanceUID")))
     stacks = {uid: _main_stack(members) for uid, members in by_series.items()}
     volumes = {uid: s for uid, s in stacks.items() if _places(s)[-1] + 1 >= _FEWEST_SLICES}
-    scans = {uid: stack for uid, stack in volumes.items() if stack[0].get("Modality") == "CT"}
+    scans = {uid: stack for uid, stack in volumes.items() if stack[0].get("Modality") == kind}
     if not volumes:
         found = "only 2D images" if frames else "no image slices with a position"
-        raise NotAScanError(f"{path} holds {found}. Give the folder with the whole CT series.")
+        raise NotAScanError(f"{path} holds {found}. Give the folder with the whole {kind} series.")
     if not scans:
         modalities = sorted({str(stack[0].get("Modality")) for stack in volumes.values()})
         raise InputError(
-            f"{path} holds {' and '.join(modalities)} images, and the model is for CT. "
-            "Give a CT series."
+            f"{path} holds {' and '.join(modalities)} images, and the model is for {kind}. "
+            f"Give {kind} images, or a --model that was trained on such as these."
         )
     if wanted is None and len(scans) == 1:
         return next(iter(scans.values()))
     if wanted is not None and wanted.strip() in scans:
         return scans[wanted.strip()]
-    problem = f"{len(scans)} CT series" if wanted is None else f"no CT series {wanted}"
+    problem = f"{len(scans)} {kind} series" if wanted is None else f"no {kind} series {wanted}"
     listing = "".join(
         f"\n  {uid}  {len(stack)} slices  {str(stack[0].get('SeriesDescription') or '')!r}"
         for uid, stack in scans.items()

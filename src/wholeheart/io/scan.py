@@ -61,13 +61,13 @@ def read_scan(
             raise InputError(f"{path} is not DICOM, so it has no series. Leave --series out.")
         volume = read_image_file(path, phase, any_geometry=True)
     else:
-        from wholeheart.io.mr_series import read_series_of
+        from wholeheart.io.dicom_series import read_series
 
         if spacing is not None or orientation is not None:
             raise InputError(
                 "DICOM states its own geometry. Leave --spacing and --orientation out."
             )
-        dicom = read_series_of(modality, path, series, phase, known=known)
+        dicom = read_series(path, series, phase, known=known, modality=modality)
         volume = dicom.volume
     return as_scan(volume, path, modality, spacing, orientation, dicom=dicom)
 

@@ -11,7 +11,7 @@ from wholeheart.io.case_folders import CaseFiles
 from wholeheart.io.case_names import words_of
 from wholeheart.io.image_files import read_image_file
 from wholeheart.io.label_maps import read_label_map
-from wholeheart.io.scan import corrected_grid
+from wholeheart.io.scan import corrected_grid, describe_grid
 from wholeheart.matching.veins import drain_veins
 from wholeheart.structures import CHAMBERS, HEART, LABELLED, LARGEST_HEART_ML, SCHEMES, Structure
 from wholeheart.volume import Box, Grid, Volume, bounding_box
@@ -59,8 +59,8 @@ class Frame:
                 turned = Volume(turned.array, self.true).aligned()
                 return turned.with_array(np.ascontiguousarray(turned.array))
         raise InputError(
-            f"{path} and {self.path} lie on different grids: {_described(volume.grid)}, against "
-            f"{_described(self.stored)}. Give labels drawn on the same scan, or resample one onto "
+            f"{path} and {self.path} lie on different grids: {describe_grid(volume.grid)}, against "
+            f"{describe_grid(self.stored)}. Give labels drawn on the same scan, or resample one onto "
             "the other. If one header is a placeholder, give --spacing and --orientation."
         )
 
@@ -154,10 +154,3 @@ def _on_frame(volumes: _Volumes, frame: Frame, has_size: bool = True) -> Maps:
             held = CHAMBERS if is_walled else set(SCHEMES[scheme].values())
             names |= {structure.name for structure in LABELLED if structure.label in held}
     return Maps(volume.grid, labels, heart, frozenset(names), has_size)
-
-
-def _described(grid: Grid) -> str:
-    shape = " x ".join(map(str, grid.shape[::-1]))
-    spacing = " x ".join(f"{mm:.4g}" for mm in grid.spacing[::-1])
-    origin = ", ".join(f"{mm:.1f}" for mm in grid.affine[:3, 3])
-    return f"{shape} voxels of {spacing} mm from ({origin})"

@@ -16,9 +16,8 @@ from wholeheart.io.dicom_files import open_zip
 from wholeheart.io.dicom_frames import frames_of
 from wholeheart.io.dicom_headers import DicomFile, Opener, read_header
 from wholeheart.io.dicom_objects import read_object
-from wholeheart.io.dicom_series import DicomSeries
+from wholeheart.io.dicom_series import DicomSeries, read_series
 from wholeheart.io.intensity import MODALITIES
-from wholeheart.io.mr_series import read_series_of
 from wholeheart.io.outlines import Outline
 from wholeheart.io.structure_files import NO_CONTOURS, structure_names, structures_in
 from wholeheart.volume import Grid, Volume
@@ -56,7 +55,7 @@ class Series:
         with _opened(self.places) as entries:
             files = [read_header(*entry, images_only=True) for entry in entries]
             folder = self.places[0].full.parent
-            return read_series_of(self.modality, folder, known=list(filter(None, files)))
+            return read_series(folder, known=list(filter(None, files)), modality=self.modality)
 
 
 @dataclass(frozen=True)

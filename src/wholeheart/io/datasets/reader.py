@@ -73,7 +73,7 @@ def read_dataset(
 
     check_each(sources, check, findings, lambda n: progress(f"Checking case {n} of {len(sources)}"))
     checked = dict(sorted(found.items()))
-    _refuse_copies(checked, findings)
+    patients = _patients(checked, findings)
     modality = _one_modality(checked, modality, findings)
     if walls is None:
         evidence = {n: drawn_with_walls(c.painter.source, c.present) for n, c in checked.items()}
@@ -83,11 +83,10 @@ def read_dataset(
         raise _no_cases(path)
 
     structures = labelled_structures({name: c.present for name, c in checked.items()}, findings)
-    patients: dict[str, str] = {}  # Each is known by their first case, and never by an ID.
     cases = [
         Case(
             source.name,
-            patients.setdefault(source.patient, source.name),
+            patients[source.name],
             structures[source.name],
             checked[source.name].painter.load,
             source.aliases,
@@ -168,15 +167,17 @@ def _check_size(
         )
 
 
-def _refuse_copies(checked: Mapping[str, _Checked], findings: Findings) -> None:
-    copies = defaultdict(list)
+def _patients(checked: Mapping[str, _Checked], findings: Findings) -> dict[str, str]:
+    """Each case's patient, who is known by their first case and never by an ID."""
+    keys = {name: case.painter.source.patient for name, case in checked.items()}
+    originals: dict[bytes, str] = {}
     for name, case in checked.items():
-        copies[case.fingerprint].append(name)
-    for first, *others in copies.values():
-        for name in others:
-            findings.problem(
-                name, f"The same scan as {first}, so a test could be on training data. Keep one."
-            )
+        original = originals.setdefault(case.fingerprint, name)
+        if original != name:
+            findings.note(name, f"The same scan as {original}, so they count as one patient.")
+            keys |= {other: keys[original] for other, key in keys.items() if key == keys[name]}
+    firsts: dict[str, str] = {}
+    return {name: firsts.setdefault(key, name) for name, key in keys.items()}
 
 
 def _one_modality(checked: Mapping[str, _Checked], wanted: str | None, findings: Findings) -> str:
