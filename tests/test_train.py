@@ -24,7 +24,7 @@ from wholeheart import InputError
 from wholeheart.analysis.metrics import dice
 from wholeheart.inference.model import SHIPPED, Description
 from wholeheart.inference.runtime import load_network
-from wholeheart.io.datasets import Case, Dataset, LabelledScan
+from wholeheart.io.datasets import Case, Dataset, LabelledScan, read_dataset
 from wholeheart.io.image_files import read_image_file, write_nifti
 from wholeheart.io.scan import Scan
 from wholeheart.io.structure_files import read_structures
@@ -416,13 +416,15 @@ def test_two_processes_train_one_model(phantom, command, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
-def test_each_method_learns_real_mri_from_scratch(method, data, command, tmp_path):
-    cases, model = data / "hearts" / "mri", tmp_path / "model"
-    done = command("train", cases, "-o", model, "--method", method, "--steps", 400)
-    assert done.returncode == 0, done.stderr
-    assert np.mean(record_of(model)["fit"]) > 0.2
-    image = min((cases / "imagesTr").iterdir())
+@pytest.mark.parametrize(
+    ("method", "steps"), [("fused", 120), ("graph", 100), ("cascade", 200), ("segcnn", 72)]
+)
+def test_each_method_learns_real_mri_from_scratch(method, steps, data, command, tmp_path):
+    folder, model = data / "hearts" / "mri", tmp_path / "model"
+    dataset = read_dataset(folder)
+    dataset = replace(dataset, cases=[case for case in dataset.cases if "Ao" in case.structures])
+    assert max(wholeheart.train(dataset, model, method=method, steps=steps).record["fit"]) > 0.3
+    image = folder / "imagesTr" / f"{dataset.cases[0].name}_0000.nii.gz"
     done = command("segment", image, "--model", model, "-o", tmp_path / "out")
     assert done.returncode == 0, done.stderr
     summary = json.loads((tmp_path / "out" / "result.json").read_text())

@@ -65,7 +65,7 @@ def unfold_norms(network: Network, task: OnCases) -> None:
         mean, square = torch.stack(seen[layer]).mean(0)
         kernel = layer.get_parameter("weight")
         size = kernel.flatten(1).norm(dim=1).clamp(min=1e-6)
-        kernel /= size.view(-1, *[1] * (kernel.ndim - 1))
+        kernel.div_(size.view(-1, *[1] * (kernel.ndim - 1)))
         variance = ((square - mean**2) / size**2).clamp(min=1e-3)
         _set_norm(norm, mean / size, variance, norm.get_parameter("bias") + mean, size)
 

@@ -1,6 +1,8 @@
 """Random patches of users' cases: deformed, and as another scanner might have shown them."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -54,7 +56,14 @@ class CaseSource:
     scope: Scope
 
     def pick(self, rng: Random) -> "CaseSource":
-        return replace(self, cases=[self.cases[rng.integers(len(self.cases))]])
+        return replace(self, cases=[self.cases[rng.choice(len(self.cases), p=self._chances)]])
+
+    @cached_property
+    def _chances(self) -> np.ndarray:
+        """A case that labels what few others do is drawn more often."""
+        counts = Counter(name for case in self.cases for name in case.labelled)
+        weights = np.sqrt([sum(1 / counts[n] for n in sorted(c.labelled)) for c in self.cases])
+        return weights / weights.sum()
 
     def coarsened(self, factor: int) -> "CaseSource":
         return self  # Each layer is as coarse as its network's views already.
@@ -80,7 +89,7 @@ class CaseSource:
 
         box = _crop(index, layer.grid.shape)
         stored = self.store.tensor(layer.tissue, device)[box]
-        walled = layer.chambers and self.store.tensor(layer.chambers, device)[box]
+        walled = self.store.tensor(layer.chambers, device)[box] if layer.chambers else None
         hu = sample(self.store.tensor(layer.image, device)[box][None], index)[0]
         vary = _vary_mr if self.scope.modality == "MR" else _vary_ct
         hu = _degrade(vary(hu, view, rng), view, rng).clamp(min=AIR_HU)
