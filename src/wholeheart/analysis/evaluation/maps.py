@@ -60,8 +60,8 @@ class Frame:
                 return turned.with_array(np.ascontiguousarray(turned.array))
         raise InputError(
             f"{path} and {self.path} lie on different grids: {describe_grid(volume.grid)}, against "
-            f"{describe_grid(self.stored)}. Give labels drawn on the same scan, or resample one onto "
-            "the other. If one header is a placeholder, give --spacing and --orientation."
+            f"{describe_grid(self.stored)}. Give labels drawn on the same scan, or resample one "
+            "onto the other. If one header is a placeholder, give --spacing and --orientation."
         )
 
 
