@@ -146,13 +146,15 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(method, phantom, tmp_
     # The meta device has no values to read, and like CUDA refuses to mix with the CPU's tensors.
     generator, meta = torch.Generator, torch.device("meta")
     tasks = tasks_of(dataset_of(phantom, SEVEN, {"Heart"}), method, tmp_path)
-    monkeypatch.setattr("wholeheart.training.tensors.torch.Generator", lambda _=CPU: generator())
     monkeypatch.setattr(loop, "mixed_precision", lambda _: torch.autocast("cpu", enabled=False))
-    for task in tasks.values():
-        network = task.network().to(meta)
-        learner = loop._Learner(task, schedules.QUICK, network, meta)
+    learners = [
+        loop._Learner(task, schedules.QUICK, task.network().to(meta), meta)
+        for task in tasks.values()
+    ]
+    monkeypatch.setattr(torch, "Generator", lambda _=CPU: generator())
+    for learner in learners:
         learner.learn(np.random.default_rng(1), 1, 0.0)
-        assert all(weight.grad.is_meta for weight in network.parameters())
+        assert all(weight.grad.is_meta for weight in learner.weights)
 
 
 @pytest.mark.parametrize(("method", "name"), [("fused", "fine"), ("cascade", "axial")])
