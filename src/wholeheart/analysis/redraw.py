@@ -16,7 +16,9 @@ def regions_of(folder: ResultFolder) -> tuple[list[Region], list[str]]:
     """The folder's organs, and a sentence if its chambers had to follow corrected labels."""
     if not folder.chambers_are_stale:
         return find_regions(folder.heart, folder.chambers, folder.labels), []
-    chambers = redraw_chambers(folder.labels, folder.heart)
+    if folder.labels_have_walls:
+        return find_regions(folder.heart, folder.labels, folder.labels), []
+    chambers = redraw_chambers(folder.labels, folder.heart if folder.heart.array.any() else None)
     return find_regions(folder.heart, chambers, folder.labels), [
         "labels.nii.gz was corrected and chambers.nii.gz was not, so the chambers were drawn again "
         "from the labels. The atria now include their veins inside the heart."

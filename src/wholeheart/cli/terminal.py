@@ -78,6 +78,7 @@ def spinner() -> Iterator[Callable[[str], object]]:
 def summarise(result: "Result", folder: Path) -> None:
     for name, size in result.structures.items():
         volume = f"{size.volume_ml:7.1f} ml" if size.found else " not found"
+        volume = volume if getattr(size, "learnt", True) else " not in this model"
         typer.echo(f"{name:6}{volume}{'  (cut off)' * size.cut_off}")
     for sentence in result.review:
         typer.echo(f"Review: {sentence}")

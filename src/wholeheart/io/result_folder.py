@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wholeheart.errors import InputError
+from wholeheart.errors import InputError, blaming
 from wholeheart.io.image_files import read_image_file
 from wholeheart.io.json_files import read_json
 from wholeheart.io.label_maps import label_map_path, read_label_map
@@ -26,10 +26,17 @@ class ResultFolder:
     labels: Volume
     frame_of_reference: str | None
     chambers_are_stale: bool
+    labels_have_walls: bool = False
 
 
 def is_result_folder(path: Path) -> bool:
     return any((path / name).is_file() for name in ("result.json", "labels.nii.gz"))
+
+
+def modality_in(folder: Path) -> str:
+    """That of the scan which the folder was made from."""
+    record = folder / "result.json"
+    return "MR" if record.is_file() and read_json(record).get("modality") == "MR" else "CT"
 
 
 def read_result_folder(folder: Path, scan: Scan | None = None) -> ResultFolder:
@@ -37,7 +44,8 @@ def read_result_folder(folder: Path, scan: Scan | None = None) -> ResultFolder:
     for name in ("result.json", *MAPS):
         if not (folder / name).is_file():
             raise InputError(f"{folder} has no {name}. Give a whole folder written by `segment`.")
-    frame = str(read_json(folder / "result.json").get("frame_of_reference_uid") or "") or None
+    record = read_json(folder / "result.json")
+    frame = str(record.get("frame_of_reference_uid") or "") or None
     if frame and scan and frame_of_reference(scan) not in (frame, None):
         raise InputError(
             f"{folder} was made from a scan in another frame of reference than {scan.path}. "
@@ -49,7 +57,9 @@ def read_result_folder(folder: Path, scan: Scan | None = None) -> ResultFolder:
         on_grid(m, grid, folder / n) for m, n in zip(maps, MAPS, strict=True)
     )
     stale = was_edited(folder, "labels.nii.gz") and not was_edited(folder, "chambers.nii.gz")
-    return ResultFolder(heart, chambers, labels, frame, stale)
+    with blaming(str(folder / "result.json")):
+        walled = any(own.get("includes_wall") for own in record.get("structures", {}).values())
+    return ResultFolder(heart, chambers, labels, frame, stale, walled)
 
 
 def read_mask(path: Path) -> Volume:

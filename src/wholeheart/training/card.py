@@ -20,8 +20,8 @@ def render_curves(record: dict[str, Any]) -> str:
     runs, panels = [*record["fold_networks"], record["networks"]], []
     for name in record["networks"]:
         curves = [list(zip(*run[name]["loss"], strict=True)) for run in runs]
-        across = plots._Axis.covering([0, *(max(steps) for steps, _ in curves)], 0, _WIDTH)
-        up = plots._Axis.covering([0, *(max(losses) for _, losses in curves)], _HEIGHT, 0)
+        across = plots.Axis.covering([0, *(max(steps) for steps, _ in curves)], 0, _WIDTH)
+        up = plots.Axis.covering([0, *(max(losses) for _, losses in curves)], _HEIGHT, 0)
         lines = [list(zip(across.place(x), up.place(y), strict=True)) for x, y in curves]
         panels.append({"name": name, "x_ticks": across.ticks, "y_ticks": up.ticks, "lines": lines})
     return _template("loss.svg.jinja").render(width=_WIDTH, height=_HEIGHT, panels=panels)

@@ -135,7 +135,7 @@ def measure_dose(
 
 def structure_set(regions: list[Region], frame_of_reference: str | None) -> StructureSet:
     outlines = {r.organ.name: Outline.from_mask(r.mask.aligned(), r.cut_off) for r in regions}
-    absent = {organ.name: "it was not found" for organ in ORGANS if organ.name not in outlines}
+    absent = {organ.name: "it was not drawn" for organ in ORGANS if organ.name not in outlines}
     return StructureSet(outlines, absent, frame_of_reference)
 
 

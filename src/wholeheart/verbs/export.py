@@ -13,6 +13,7 @@ from wholeheart.io.regions import DICOM_FILES, Region, find_regions, write_dicom
 from wholeheart.io.result_folder import (
     MAPS,
     is_result_folder,
+    modality_in,
     on_grid,
     read_mask,
     read_result_folder,
@@ -50,7 +51,8 @@ def export(
     """
     labels, output = Path(labels), Path(output)
     check_output_folder(output, DICOM_FILES, [Path(scan)], overwrite=overwrite)
-    ct = read_scan(scan, series=series, phase=phase)
+    modality = modality_in(labels if labels.is_dir() else labels.parent)
+    ct = read_scan(scan, series=series, phase=phase, modality=modality)
     if ct.dicom is None:
         raise InputError(f"{scan} is not DICOM. Give the CT series that the contours belong to.")
     # Taken for a label map, heart.nii.gz would be a left ventricle.

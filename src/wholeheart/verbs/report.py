@@ -11,7 +11,7 @@ from wholeheart.analysis.volumes import measure_structures
 from wholeheart.errors import InputError, blaming
 from wholeheart.io.json_files import read_json
 from wholeheart.io.output import output_file, was_edited
-from wholeheart.io.result_folder import MAPS, ResultFolder, read_result_folder
+from wholeheart.io.result_folder import MAPS, ResultFolder, modality_in, read_result_folder
 from wholeheart.io.scan import Scan, read_scan
 from wholeheart.reporting.page import render_report
 
@@ -35,7 +35,7 @@ def report(
         raise InputError(f"The report is a web page, so give a name like a.html, not {output}.")
     if protocol is not None and not dose:
         raise InputError("--protocol checks a dose. Give the dose with --dose.")
-    scan = scan if isinstance(scan, Scan) else read_scan(scan)
+    scan = scan if isinstance(scan, Scan) else read_scan(scan, modality=modality_in(folder))
     maps, summary = read_as_it_is(folder, scan)
     record = folder / "result.json"
 
@@ -55,7 +55,7 @@ def report(
 def read_as_it_is(folder: Path, scan: Scan) -> tuple[ResultFolder, dict[str, Any]]:
     """A folder's maps and `result.json`, whose figures follow any corrections to the maps."""
     maps = read_result_folder(folder, scan)
-    if not maps.heart.array.any():
+    if not maps.heart.array.any() and was_edited(folder, "heart.nii.gz"):
         raise InputError(f"{folder / 'heart.nii.gz'} is empty. Draw the heart, or segment again.")
     summary = {"anatomy": None, "contrast": False} | read_json(folder / "result.json")
     if any(was_edited(folder, name) for name in MAPS):
@@ -67,10 +67,12 @@ def _measured_again(maps: ResultFolder, scan: Scan, summary: dict[str, Any]) -> 
     sizes = measure_structures(maps.labels, maps.heart)
     doubts = review(sizes, {}, scan.volume.grid, has_contrast=summary["contrast"])
     edited = "The label maps may have been edited, and are shown as they are now."
-    again = {
+    again: dict[str, Any] = {
         "structures": {name: asdict(size) for name, size in sizes.items()},
         "review": [edited, *scan.review, *doubts],
     }
+    for name, size in summary["structures"].items():  # The model's limits still hold.
+        again["structures"][name] |= {k: size[k] for k in ("learnt", "includes_wall") if k in size}
     if summary["anatomy"]:
         from wholeheart.analysis.anatomy import read_anatomy
 

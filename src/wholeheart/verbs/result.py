@@ -49,6 +49,7 @@ class Result:
         return {
             "format": FORMAT,
             "method": self.method,
+            "modality": self.scan.modality,
             "contrast": self.has_contrast,
             "frame_of_reference_uid": frame_of_reference(self.scan),
             "structures": {

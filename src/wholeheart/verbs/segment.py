@@ -49,7 +49,7 @@ def segment(
     description = _describe(_chosen(model, method), method)
     progress("Reading the scan")
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(copy_context().run, _load, model, method, device, precision)
+        loading = pool.submit(copy_context().run, load_model, model, method, device, precision)
         if not isinstance(scan, Scan):
             scan = read_scan(
                 scan,
@@ -127,7 +127,7 @@ def _chosen(model: str | Path | Model | None, method: str | None) -> str | Path 
     return shipped_model(method or "fused") if model is None else model
 
 
-def _load(
+def load_model(
     model: str | Path | Model | None, method: str | None, device: Device, precision: Precision
 ) -> Model:
     model = _chosen(model, method)

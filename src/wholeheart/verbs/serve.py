@@ -18,8 +18,7 @@ from wholeheart.node.running import Node
 from wholeheart.node.settings import Address, Destination, Periods, check_title, parse_callers
 from wholeheart.node.spool import Spool
 from wholeheart.node.tls import Direction, File, tls_contexts
-from wholeheart.verbs.segment import _load as load_model
-from wholeheart.verbs.segment import segment
+from wholeheart.verbs.segment import load_model, segment
 
 
 def serve(

@@ -24,7 +24,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT = 260, 190
 
 
 @dataclass(frozen=True)
-class _Axis:
+class Axis:
     """Round `values` spread over pixels from `start` to `end`."""
 
     values: np.ndarray
@@ -32,7 +32,7 @@ class _Axis:
     end: int
 
     @classmethod
-    def covering(cls, values: ArrayLike, start: int, end: int) -> "_Axis":
+    def covering(cls, values: ArrayLike, start: int, end: int) -> "Axis":
         low, high = np.min(values), np.max(values)
         span = high - low or 1.0
         steps = 10 ** np.floor(np.log10(span / 5)) * np.array([1, 2, 5, 10, 20])
@@ -54,7 +54,7 @@ def box_plot(series: Mapping[str, Collection[Case]], metric: str) -> str:
     everything = [case for cases in series.values() for case in cases]
     names = structure_names(everything)
     known = [v for name in names for v in values_of(everything, name, metric) if v is not None]
-    axis = _Axis.covering([0, 1, *known], _BOX_HEIGHT, 0)
+    axis = Axis.covering([0, 1, *known], _BOX_HEIGHT, 0)
     slot, legend = _BOX_PITCH * (len(series) + 1), list(zip(series, cycle(_COLOURS)))
     boxes = []
     for column, name in enumerate(names):
@@ -85,8 +85,8 @@ def bland_altman_plot(cases: Collection[Case]) -> str:
         means, differences = pairs.mean(1), pairs[:, 0] - pairs[:, 1]
         limits = limits_of_agreement(pairs)
         lines = [limits[key] for key in ("bias", "lower", "upper") if limits[key] is not None]
-        across = _Axis.covering(means, 0, _PANEL_WIDTH)
-        up = _Axis.covering([0, *differences, *lines], _PANEL_HEIGHT, 0)
+        across = Axis.covering(means, 0, _PANEL_WIDTH)
+        up = Axis.covering([0, *differences, *lines], _PANEL_HEIGHT, 0)
         panels.append(
             {
                 "name": name,
@@ -99,7 +99,7 @@ def bland_altman_plot(cases: Collection[Case]) -> str:
     return _render("agreement.svg.jinja", width=_PANEL_WIDTH, height=_PANEL_HEIGHT, panels=panels)
 
 
-def _box(values: np.ndarray, axis: _Axis) -> dict[str, Any]:
+def _box(values: np.ndarray, axis: Axis) -> dict[str, Any]:
     q1, median, q3 = np.percentile(values, (25, 50, 75))
     inside = (values >= q1 - 1.5 * (q3 - q1)) & (values <= q3 + 1.5 * (q3 - q1))
     marks = [min(q1, values[inside].min()), q1, median, q3, max(q3, values[inside].max())]

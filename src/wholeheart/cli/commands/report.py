@@ -31,8 +31,15 @@ def report(
     orientation: Orientation = None,
 ) -> None:
     """Write the report again, after corrections or with dose and calcium."""
+    from wholeheart.io.result_folder import modality_in
+
     read = wholeheart.read_scan(
-        scan, series=series, phase=phase, spacing=parse_spacing(spacing), orientation=orientation
+        scan,
+        series=series,
+        phase=phase,
+        spacing=parse_spacing(spacing),
+        orientation=orientation,
+        modality=modality_in(folder),
     )
     wholeheart.report(
         folder, read, output, dose=dose or (), protocol=protocol, calcium=calcium, identify=identify

@@ -1,16 +1,20 @@
 """The `segment` command."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 import wholeheart
 from wholeheart.cli.terminal import (
+    DeviceName,
+    Method,
+    ModelFolder,
     Orientation,
     OutputFolder,
     Overwrite,
     Phase,
+    PrecisionName,
     Series,
     Spacing,
     parse_spacing,
@@ -28,23 +32,14 @@ def segment(
         ),
     ],
     output: OutputFolder,
-    method: Annotated[
-        Literal["fused", "graph", "cascade", "segcnn"] | None,
-        typer.Option(help="The model's, or else fused. graph and cascade are the two papers'."),
-    ] = None,
-    model: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A model folder, instead of the shipped one.")
-    ] = None,
+    method: Method = None,
+    model: ModelFolder = None,
     series: Series = None,
     phase: Phase = None,
     spacing: Spacing = None,
     orientation: Orientation = None,
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it works.")
-    ] = "auto",
-    precision: Annotated[
-        Literal["auto", "f32"], typer.Option(help="auto takes 16 bits where the CPU has them.")
-    ] = "auto",
+    device: DeviceName = "auto",
+    precision: PrecisionName = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Label the heart in a CT scan, or in an MRI with a --model for that."""
