@@ -38,6 +38,15 @@ def dose(path, gray=1.0, **more):
     return rtdose(path, lambda x, y, z: gray, centred_grid((3, 3, 3), 5.0), **more)
 
 
+def test_a_folder_of_files_that_are_not_dicom_is_a_failed_scan(export):
+    (export / "lost").mkdir()
+    for folder in (export / "lost", series(export / "sound", "1.1")):
+        (folder / "junk.dcm").write_bytes(b"junk" * 100)
+    cases = by_source(export)
+    assert "not a DICOM file" in cases["lost/junk.dcm"].source.problem
+    assert not cases["sound"].source.problem
+
+
 def test_each_scan_of_a_messy_export_is_found_once(export, tmp_path):
     series(export / "a" / "deep" / "er", "1.1")
     shutil.copytree(export / "a", export / "again")

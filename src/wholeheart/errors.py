@@ -32,6 +32,14 @@ class NoHeartError(WholeheartError):
     exit_status = 3
 
 
+def explain(error: Exception) -> str:
+    """A refusal's message, or one for what the system refused."""
+    if not isinstance(error, OSError):
+        return str(error)
+    place = f" ({error.filename})" if error.filename else ""
+    return f"{error.strerror or error}{place}. Check the path, permissions and free space."
+
+
 @contextmanager
 def blaming(name: str) -> Iterator[None]:
     """Turn whatever a parser raises on a broken file into a refusal that names the file."""

@@ -38,10 +38,11 @@ def review(
     """Sentences on a cut-off heart, odd volumes, low confidence and thick slices."""
     heart = structures[HEART.name]
     heart_ml = heart.volume_ml or 0.0
+    is_whole = heart.found and not heart.cut_off  # Or its size is no measure for the rest.
     sentences = []
     if heart.cut_off:
         sentences.append("The scan ends inside the heart, so its volumes are too small.")
-    elif not _HEART_ML[0] <= heart_ml <= _HEART_ML[1]:
+    elif is_whole and not _HEART_ML[0] <= heart_ml <= _HEART_ML[1]:
         sentences.append(
             f"The heart measures {heart_ml:.0f} ml, which is implausible: check its outline and "
             "the scan's voxel size."
@@ -53,7 +54,7 @@ def review(
         low, high = _SHARES[structure.name]
         if volume_ml is None:
             sentences.append(f"No {name} was found: check whether it is absent or was missed.")
-        elif not heart.cut_off and not low * heart_ml <= volume_ml <= high * heart_ml:
+        elif is_whole and not low * heart_ml <= volume_ml <= high * heart_ml:
             size = "small" if volume_ml < low * heart_ml else "large"
             sentences.append(
                 f"The {name} ({volume_ml:.1f} ml) is unusually {size} for this heart: check it."
@@ -69,7 +70,7 @@ def review(
             "The model's confidence is low, so check the scan's orientation, any findings, and "
             f"these: {', '.join(unsure)}."
         )
-    if grid.spacing.max() > (4 if heart.cut_off else _THICK_SLICE_SHARE * 10 * np.cbrt(heart_ml)):
+    if grid.spacing.max() > (_THICK_SLICE_SHARE * 10 * np.cbrt(heart_ml) if is_whole else 4):
         sentences.append(
             f"The slices are {grid.spacing.max():.1f} mm apart, which is thick for this heart: "
             "check its top and bottom, and the small structures."

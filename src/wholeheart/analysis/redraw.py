@@ -16,7 +16,7 @@ def regions_of(folder: ResultFolder) -> tuple[list[Region], list[str]]:
     """The folder's organs, and a sentence if its chambers had to follow corrected labels."""
     if not folder.chambers_are_stale:
         return find_regions(folder.heart, folder.chambers, folder.labels), []
-    if folder.labels_have_walls:
+    if folder.record.walled:
         return find_regions(folder.heart, folder.labels, folder.labels), []
     chambers = redraw_chambers(folder.labels, folder.heart if folder.heart.array.any() else None)
     return find_regions(folder.heart, chambers, folder.labels), [

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from wholeheart.analysis.quality import NO_CONTRAST
 from wholeheart.analysis.volumes import Measurement
 from wholeheart.inference.model import Description
+from wholeheart.io.result_folder import Record
 from wholeheart.structures import ARTERIES, CHAMBERS, HEART, STRUCTURES, VENTRICLES, Label
 
 _CHAMBERS = frozenset(label.name for label in CHAMBERS)
@@ -31,7 +32,7 @@ def draws_blood(description: Description) -> bool:
 
 
 def with_true_cut_off(
-    structures: dict[str, Measurement], description: Description
+    structures: dict[str, Measurement], description: Description | Record
 ) -> dict[str, Measurement]:
     """The stand-in for a whole heart is too rough to say where the scan ends inside it."""
     if HEART.name not in description.unlearnt:
@@ -41,7 +42,7 @@ def with_true_cut_off(
 
 
 def scoped_structures(
-    structures: dict[str, Measurement], description: Description
+    structures: dict[str, Measurement], description: Description | Record
 ) -> dict[str, Measurement]:
     def scoped(name: str, size: Measurement) -> Measurement:
         if name in description.unlearnt:
@@ -51,7 +52,7 @@ def scoped_structures(
     return {name: scoped(name, size) for name, size in structures.items()}
 
 
-def scoped_review(sentences: list[str], description: Description) -> list[str]:
+def scoped_review(sentences: list[str], description: Description | Record) -> list[str]:
     """`review`'s sentences without those on what was never looked for, and with the limits."""
     unlearnt = [s.description.lower() for s in STRUCTURES if s.name in description.unlearnt]
     dropped = [f"No {name} was found" for name in unlearnt]

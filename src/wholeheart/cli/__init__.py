@@ -12,7 +12,7 @@ from pkgutil import iter_modules
 import typer
 
 from wholeheart.cli import commands
-from wholeheart.errors import WholeheartError
+from wholeheart.errors import WholeheartError, explain
 
 app = typer.Typer(
     help="Turn a CT scan into a labelled heart, offline. Research software, not a medical device.",
@@ -34,8 +34,7 @@ def main() -> None:
     except WholeheartError as error:
         _refuse(str(error), error.exit_status)
     except OSError as error:
-        place = f" ({error.filename})" if error.filename else ""
-        _refuse(f"{error.strerror or error}{place}. Check the path, permissions and free space.", 2)
+        _refuse(explain(error), 2)
     except MemoryError:
         _refuse("There is not enough memory for this input. Crop it to the chest.", 2)
 

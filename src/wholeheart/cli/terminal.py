@@ -21,7 +21,7 @@ Overwrite = Annotated[
     typer.Option("--overwrite", help="Replace files in DIR even if they were edited since."),
 ]
 Series = Annotated[
-    str | None, typer.Option(metavar="UID", help="Which CT series, if there are several.")
+    str | None, typer.Option(metavar="UID", help="Which series, if there are several.")
 ]
 Phase = Annotated[
     int | None, typer.Option(metavar="N", help="Which phase, from 1, if there are several.")
@@ -34,9 +34,10 @@ Orientation = Annotated[
     str | None,
     typer.Option(metavar="LPS", help="Where the file's axes point, if the header is wrong."),
 ]
+MethodName = Literal["fused", "graph", "cascade", "segcnn"]
 Method = Annotated[
-    Literal["fused", "graph", "cascade", "segcnn"] | None,
-    typer.Option(help="The model's, or else fused. graph and cascade are the two papers'."),
+    MethodName | None,
+    typer.Option(help="Default: the model's, or else fused. segcnn needs a --model."),
 ]
 ModelFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A model folder, instead of the shipped one.")
@@ -73,6 +74,16 @@ def spinner() -> Iterator[Callable[[str], object]]:
 
     with Console(stderr=True).status("Starting") as status:
         yield status.update
+
+
+@contextmanager
+def stopping(advice: str) -> Iterator[None]:
+    """End on Ctrl-C with one line that says how to go on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo(f"wholeheart: Stopped. {advice}", err=True)
+        raise typer.Exit(130) from None
 
 
 def summarise(result: "Result", folder: Path) -> None:

@@ -5,11 +5,12 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from wholeheart.io.folders import walk_once
+from wholeheart.io.output import CHECKSUMS, STAGING
 from wholeheart.verbs.calcium import FILES as CALCIUM_FILES
 from wholeheart.verbs.result import FILES as SEGMENT_FILES
 
@@ -69,16 +70,11 @@ def walk(root: Path) -> Iterator[File]:
         yield _stamped(str(root))
         return
     closed: list[OSError] = []
-    seen = set()
-    for parent, folders, names in os.walk(root, onerror=closed.append, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(".wholeheart-"))
-        ours = {*SUMMARY_FILES, ".wholeheart.json", *CASE_FILES * ("result.json" in names)}
-        for name in sorted(names):
-            if name not in ours and not name.startswith("._"):  # macOS's side files.
+    for parent, folders, names in walk_once(root, closed.append):
+        folders[:] = [name for name in folders if not name.startswith(STAGING)]
+        ours = {*SUMMARY_FILES, CHECKSUMS, *CASE_FILES * ("result.json" in names)}
+        for name in names:
+            if name not in ours:
                 yield _stamped(os.path.join(parent, name))  # noqa: PTH118
     yield from (File(error.filename) for error in closed)
 
@@ -86,17 +82,10 @@ def walk(root: Path) -> Iterator[File]:
 @contextmanager
 def opening() -> Iterator[Callable[[File], Callable[[], IO[bytes]]]]:
     """Yield a function from a file to its opener. Each zip is opened once for the whole block."""
-    from wholeheart.io.dicom_files import open_zip
+    from wholeheart.io.dicom_files import openers
 
-    with ExitStack() as stack:
-        archive = cache(lambda path: stack.enter_context(open_zip(Path(path)))[0])
-        yield (
-            lambda file: (
-                partial(archive(file.path).open, file.member)
-                if file.member
-                else lambda: Path(file.path).open("rb")  # noqa: SIM115
-            )
-        )
+    with openers() as opener:
+        yield lambda file: opener(Path(file.path), file.member)
 
 
 def relative(text: str, base: Path) -> str:

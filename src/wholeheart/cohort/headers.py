@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal, NamedTuple
 
 from wholeheart.cohort.files import CASE_FILES, SPLIT_IMAGES, File, digest, opening
-from wholeheart.errors import InputError, blaming
+from wholeheart.errors import InputError, blaming, explain
 from wholeheart.io.image_files import is_image_file
+from wholeheart.io.limits import FEWEST_SLICES
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-FEWEST_SLICES = 4
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar", ".iso")
 Kind = Literal["image", "slice", "dose", "plan", "structures", "other", "unread", "damaged"]
 
@@ -56,13 +56,6 @@ def identify(files: list[File], scratch: Path) -> list[Found]:
     return found
 
 
-def explain(error: Exception) -> str:
-    if isinstance(error, OSError):
-        place = f" ({error.filename})" if error.filename else ""
-        return f"{error.strerror or error}{place}. Check the path and its permissions."
-    return str(error)
-
-
 def _unzipped(file: File) -> list[File]:
     from wholeheart.io.dicom_files import open_zip
 
@@ -79,8 +72,7 @@ def _unzipped(file: File) -> list[File]:
         return [
             File(file.path, entry.filename, f"{entry.file_size} {entry.CRC}")
             for entry in entries
-            if not (name := names[entry.filename]).name.startswith("._")
-            and not (name.name in CASE_FILES and name.parent in results)
+            if not ((name := names[entry.filename]).name in CASE_FILES and name.parent in results)
         ]
 
 

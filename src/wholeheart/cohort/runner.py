@@ -15,7 +15,7 @@ from wholeheart.cohort.ledger import Ledger
 from wholeheart.cohort.settings import Settings
 from wholeheart.cohort.work import OUT_OF_MEMORY, Job, Outcome, work_on
 from wholeheart.errors import InputError
-from wholeheart.io.output import output_folder, was_edited
+from wholeheart.io.output import clear_staging, output_folder, was_edited
 
 _DIED = f"The scan ended its worker twice, perhaps for lack of memory. {OUT_OF_MEMORY}"
 _WITH_FOLDER = ("ok", "edited")
@@ -122,9 +122,3 @@ class Runner:
 
     def _edited(self, case: Case) -> list[str]:
         return [name for name in self._stamps(case) if was_edited(self.output / case.name, name)]
-
-
-def clear_staging(folder: Path) -> None:
-    """Remove what `output_folder` was writing when its process was killed."""
-    for staging in folder.glob(".wholeheart-" + "[0-9a-f]" * 8):
-        shutil.rmtree(staging, ignore_errors=True)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from wholeheart.cohort.files import digest
 from wholeheart.errors import InputError
-from wholeheart.inference.model import Description
+from wholeheart.inference.model import Description, model_file
 from wholeheart.inference.runtime import Device, Precision
+from wholeheart.io.output import file_digest
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,7 @@ class Settings:
         weights = hashlib.sha256()
         networks = (f"{network}.onnx" for network in found.networks)
         for name in filter(None, ("model.json", found.library, *networks)):
-            with (folder / name).open("rb") as file:
-                weights.update(hashlib.file_digest(file, "sha256").digest())
+            weights.update(bytes.fromhex(file_digest(model_file(folder, name))))
         return replace(self, weights=weights.hexdigest(), release=version("wholeheart"))
 
     def fingerprint(self, has_dose: bool) -> str:

@@ -2,15 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from pathlib import Path
 
 from wholeheart.cohort.cluster import Cluster
 from wholeheart.cohort.files import File, digest, walk
-from wholeheart.cohort.headers import FEWEST_SLICES, Facts, Found, identify
+from wholeheart.cohort.headers import Facts, Found, identify
 from wholeheart.cohort.ledger import Ledger, series_key
+from wholeheart.io.limits import FEWEST_SLICES
 
 _FILES_A_TASK = 500
 
@@ -63,16 +64,17 @@ def index(roots: Iterable[Path], ledger: Ledger, cluster: Cluster) -> Iterator[i
 
 def survey(root: Path, ledger: Ledger) -> Survey:
     """Sort out what `index` found under `root`."""
-    result, damaged = Survey(), []
+    result, loose = Survey(), []
     neighbours: dict[str, list[Source]] = defaultdict(list)
     for key, group in groupby(ledger.found(root), lambda found: series_key(*found)):
         members = sorted(group, key=lambda found: found[0])
         # A lone damaged file may have been cut short inside its series' UID.
         if not key or [facts.kind for _, facts in members] == ["damaged"]:
-            damaged += _add_loose_files(members, root, result)
+            loose += members
         elif scan := _add_series(members, root, key, result):
             for folder in {_folder(file) for file, _ in members}:
                 neighbours[folder].append(scan)
+    damaged = _add_loose_files(loose, root, neighbours.keys(), result)
     for (folder, may_be_slice), alike in groupby(sorted(damaged, key=_by_folder), _by_folder):
         (file, facts), *others = alike
         note = facts.note + f" {len(others)} more beside it cannot be read either." * bool(others)
@@ -101,16 +103,25 @@ def _by_folder(found: Found) -> tuple[str, bool]:
     return (_folder(file) if may_be_slice else file.name), may_be_slice
 
 
-def _add_loose_files(members: list[Found], root: Path, result: Survey) -> list[Found]:
-    """Returns those that are damaged."""
+def _add_loose_files(
+    members: list[Found], root: Path, with_scans: Collection[str], result: Survey
+) -> list[Found]:
+    """Returns those that are damaged. `with_scans` are the folders that hold a series."""
+    damaged = []
     for file, facts in members:
+        is_dcm = file.name.lower().endswith(".dcm")
         if facts.kind == "image":
             result.scans.append(Source(root, file.name, facts, file.stamp, image=file))
-        elif facts.kind == "unread":
-            result.skipped.append((file.name, "", facts.note))
+        elif facts.kind == "damaged":
+            damaged.append((file, facts))
         elif facts.kind in ("dose", "plan", "structures"):
             result.radiotherapy.append((file, facts))
-    return [(file, facts) for file, facts in members if facts.kind == "damaged"]
+        elif facts.kind == "unread" and is_dcm and _folder(file) not in with_scans:
+            note = f"{file.name} is not a DICOM file. Export or copy it again, or remove it."
+            damaged.append((file, Facts("damaged", note)))  # It may be all that is left of a scan.
+        elif facts.kind == "unread":
+            result.skipped.append((file.name, "", facts.note))
+    return damaged
 
 
 def _add_series(members: list[Found], root: Path, key: str, result: Survey) -> Source | None:

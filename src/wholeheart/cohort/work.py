@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from wholeheart.cohort.cases import Case
 from wholeheart.cohort.files import File, opening
-from wholeheart.cohort.headers import explain
 from wholeheart.cohort.settings import Settings
 from wholeheart.cohort.table import Row, calcium_cells, dose_cells, result_cells
-from wholeheart.errors import InputError, NoHeartError, NotAScanError, PhasesError, blaming
+from wholeheart.errors import InputError, NoHeartError, NotAScanError, PhasesError, blaming, explain
 from wholeheart.inference.model import Model
 from wholeheart.io.regions import Region, find_regions
 from wholeheart.io.scan import Scan, read_scan

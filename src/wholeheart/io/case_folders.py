@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wholeheart.errors import InputError
 from wholeheart.io.case_names import Key, case_key, case_name, names_a_scan, words_of
+from wholeheart.io.folders import fail
 from wholeheart.io.image_files import is_image_file
 from wholeheart.io.label_maps import label_map_path
 from wholeheart.io.limits import MAX_FILES
@@ -75,7 +76,7 @@ def find_cases(path: Path, *, chambers: bool = False) -> CaseFolder:
 def walk_files(root: Path, skipped: Collection[str]) -> Iterator[list[Path]]:
     """The files of each folder under `root`, but for hidden ones and folders named in `skipped`."""
     count = 0
-    for folder, folders, names in os.walk(root, onerror=_raise, followlinks=True):
+    for folder, folders, names in os.walk(root, onerror=fail, followlinks=True):
         count += 1 + len(names)
         if count > MAX_FILES:
             raise InputError(f"{root} holds over {MAX_FILES:,} files. Give only the cases' folder.")
@@ -99,10 +100,6 @@ def _image_files(root: Path) -> list[Path]:
             files = [f for f in files if not _own_key(f) or any(map(str.isdigit, _own_key(f)))]
         found += files
     return found
-
-
-def _raise(error: OSError) -> None:
-    raise error
 
 
 def _own_key(file: Path) -> Key:

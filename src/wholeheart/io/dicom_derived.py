@@ -1,4 +1,4 @@
-"""What RTSTRUCT and SEG files take from the CT series that they are drawn on."""
+"""What RTSTRUCT and SEG files take from the series that they are drawn on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.uid import CTImageStorage, generate_uid
+from pydicom.uid import CTImageStorage, MRImageStorage, generate_uid
 
 from wholeheart.errors import InputError, blaming
 from wholeheart.io.dicom_encoding import code, item, put
@@ -18,6 +18,7 @@ from wholeheart.io.regions import Region
 from wholeheart.structures import Organ
 
 MAKER = "wholeheart"
+_SINGLE_FRAME = (CTImageStorage, MRImageStorage)
 _REQUIRED = (
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex"),
     *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
@@ -70,7 +71,7 @@ class Study:
 
 
 class Source:
-    """A CT series to refer to. `algorithm` is DICOM's word for how the organs were drawn."""
+    """A series to refer to. `algorithm` is DICOM's word for how the organs were drawn."""
 
     def __init__(self, series: DicomSeries, algorithm: str) -> None:
         self.frames = series.frames
@@ -85,7 +86,7 @@ class Source:
         self._slices = np.rint(self.grid.to_index(positions)[:, 0]).astype(int)
 
     def reference(self, frame: Frame, **more: Any) -> bytes:
-        if "NumberOfFrames" in frame.file.header and frame.get("SOPClassUID") != CTImageStorage:
+        if "NumberOfFrames" in frame.file.header and frame.get("SOPClassUID") not in _SINGLE_FRAME:
             more["ReferencedFrameNumber"] = frame.index + 1
         return item(**self.instances[frame.file], **more)
 

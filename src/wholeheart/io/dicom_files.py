@@ -1,18 +1,18 @@
 """Find the DICOM files in a folder or a zip, and read their headers."""
 
-import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from itertools import islice
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import IO, Any
 
 from isal import isal_zlib
 
 from wholeheart.errors import InputError, blaming
 from wholeheart.io.dicom_headers import DicomFile, Opener, read_header
+from wholeheart.io.folders import is_side_file, walk_once
 from wholeheart.io.limits import MAX_FILES, MAX_HEADER_BYTES, check_unpacked
 
 _ZIP64_END = b"PK\x06\x06"  # Starts the record that counts the entries of a very long zip.
@@ -43,7 +43,22 @@ def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[zipfile.ZipInfo
         check_unpacked(sum(entry.file_size for entry in entries), str(path))
         if any(entry.flag_bits & 1 for entry in entries):
             raise InputError(f"{path} has a password. Unpack it and give the folder.")
-        yield archive, entries
+        yield archive, [entry for entry in entries if not is_side_file(entry.filename)]
+
+
+@contextmanager
+def openers() -> Iterator[Callable[[Path, str | None], Opener]]:
+    """Yield a function from a file, or a zip and its member, to an opener. Zips open only once."""
+    with ExitStack() as stack:
+        archive = cache(lambda path: stack.enter_context(open_zip(path))[0])
+
+        def opener(path: Path, member: str | None) -> Opener:
+            if not member:
+                return partial(_open_binary, path)
+            held = archive(path)
+            return lambda: _open_entry(held, held.getinfo(member))
+
+        yield opener
 
 
 def _open_binary(path: Path) -> IO[bytes]:
@@ -73,17 +88,8 @@ def _check_count(count: int, path: Path) -> None:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
-        if os.path.realpath(parent) in seen:
-            folders.clear()
-            continue
-        seen.add(os.path.realpath(parent))
-        folders.sort()
-        yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
+    for parent, _, names in walk_once(folder):
+        yield from filter(Path.is_file, (Path(parent, name) for name in names))
 
 
 def _read_headers(
@@ -93,8 +99,6 @@ def _read_headers(
     _check_count(len(listed), path)
     files, held = [], 0
     for name, opener in listed:
-        if PurePath(name).name.startswith("._"):  # macOS's side files.
-            continue
         if file := read_header(name, opener, images_only=images_only):
             files.append(file)
             held += file.header_bytes

@@ -14,10 +14,13 @@ from wholeheart.io.dicom_headers import DicomFile
 from wholeheart.io.dicom_pixels import decode_frames
 from wholeheart.io.intensity import AIR_HU, to_int16
 
-_CT_CLASSES = (
+_SCAN_CLASSES = (
     uid.CTImageStorage,
     uid.EnhancedCTImageStorage,
     uid.LegacyConvertedEnhancedCTImageStorage,
+    uid.MRImageStorage,
+    uid.EnhancedMRImageStorage,
+    uid.LegacyConvertedEnhancedMRImageStorage,
 )
 _FARTHEST_MM = 1e6
 _GROUPS = (
@@ -54,7 +57,7 @@ def frames_of(file: DicomFile) -> list[Frame]:
         kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
         if "LOCALIZER" in str(header.get("ImageType", "")).upper():
             return []
-        if kind is None or (kind in _CT_CLASSES and "BitsAllocated" not in header):
+        if kind is None or (kind in _SCAN_CLASSES and "BitsAllocated" not in header):
             raise EOFError("its header ends early")
         if "Rows" not in header or header.get("Modality") in ("RTDOSE", "RTIMAGE", "SEG"):
             return []

@@ -13,12 +13,11 @@ from wholeheart.io.dicom_files import open_dicom
 from wholeheart.io.dicom_frames import Frame, decode_into, frames_of
 from wholeheart.io.dicom_headers import DicomFile
 from wholeheart.io.image_files import choose_phase
-from wholeheart.io.limits import check_evened, check_voxels
+from wholeheart.io.limits import FEWEST_SLICES, check_evened, check_voxels
 from wholeheart.threads import in_threads
 from wholeheart.volume import Grid, Volume, interpolate_slices
 
 _SAME_PLACE_MM = 0.02
-_FEWEST_SLICES = 4
 _PHASE_KEYWORDS = (
     "NominalPercentageOfCardiacPhase",
     "NominalPercentageOfRespiratoryPhase",
@@ -104,7 +103,7 @@ def _main_stack(frames: list[Frame]) -> list[Frame]:
 def _choose_series(frames: list[Frame], wanted: str | None, path: Path, kind: str) -> list[Frame]:
     by_series = _group(frames, lambda frame: str(frame.get("SeriesInstanceUID")))
     stacks = {uid: _main_stack(members) for uid, members in by_series.items()}
-    volumes = {uid: s for uid, s in stacks.items() if _places(s)[-1] + 1 >= _FEWEST_SLICES}
+    volumes = {uid: s for uid, s in stacks.items() if _places(s)[-1] + 1 >= FEWEST_SLICES}
     scans = {uid: stack for uid, stack in volumes.items() if stack[0].get("Modality") == kind}
     if not volumes:
         found = "only 2D images" if frames else "no image slices with a position"
@@ -113,7 +112,7 @@ def _choose_series(frames: list[Frame], wanted: str | None, path: Path, kind: st
         modalities = sorted({str(stack[0].get("Modality")) for stack in volumes.values()})
         raise InputError(
             f"{path} holds {' and '.join(modalities)} images, and the model is for {kind}. "
-            f"Give {kind} images, or a --model that was trained on such as these."
+            f"Give {kind} images, or segment these with a --model that was trained on their kind."
         )
     if wanted is None and len(scans) == 1:
         return next(iter(scans.values()))

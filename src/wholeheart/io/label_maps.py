@@ -1,6 +1,6 @@
 """Label maps that users supply, in our numbering or another."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,22 @@ from wholeheart.errors import InputError
 from wholeheart.io.image_files import is_image_file, read_image_file
 from wholeheart.structures import SCHEMES, renumber
 from wholeheart.volume import Volume
+
+WHOLE_HEART = "heart"  # The scheme of a mask that holds the whole heart.
+
+
+def scheme_named(
+    name: str | None, choices: Collection[str] = (*SCHEMES, WHOLE_HEART)
+) -> str | None:
+    """None stays None.
+
+    >>> scheme_named("MM-WHS")
+    'mmwhs'
+    """
+    scheme = name and name.lower().replace("-", "")
+    if scheme not in (None, *choices):
+        raise InputError(f"There is no label scheme {name!r}. Choose from {', '.join(choices)}.")
+    return scheme
 
 
 def label_map_path(path: str | Path) -> Path:
@@ -32,9 +48,8 @@ def read_label_map(
 
     >>> read_label_map("pat01.nii.gz", "hvsmr")  # doctest: +SKIP
     """
-    if scheme.lower() not in SCHEMES:
-        raise InputError(f"There is no label scheme {scheme!r}. Choose from {', '.join(SCHEMES)}.")
-    mapping: dict[int, Any] = {**SCHEMES[scheme.lower()], **(extra or {})}
+    scheme = scheme_named(scheme, SCHEMES) or "wholeheart"
+    mapping: dict[int, Any] = {**SCHEMES[scheme], **(extra or {})}
     advice = "" if extra is None else " Or name your own label with --extra VALUE=NAME."
     path = label_map_path(path)
     volume = read_image_file(path)

@@ -6,6 +6,7 @@ from math import prod
 from wholeheart.errors import InputError
 
 MAX_VOXELS = 1_500_000_000  # 512 x 512 x 5700, or 1024 x 1024 x 1400.
+FEWEST_SLICES = 4  # Fewer are a localiser or single pictures, and no scan.
 MAX_FILES = 100_000
 MAX_UNPACKED_BYTES = 32 << 30
 MAX_HEADER_BYTES = 512 << 20  # An RTSTRUCT is all header.

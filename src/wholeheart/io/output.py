@@ -11,7 +11,8 @@ from pathlib import Path
 from wholeheart.errors import InputError
 
 # Lists what was written to a folder, so that a rerun can tell it from a person's edits.
-_RECORD = ".wholeheart.json"
+CHECKSUMS = ".wholeheart.json"
+STAGING = ".wholeheart-"  # How the names of our hidden folders begin.
 
 
 def check_output_folder(
@@ -36,7 +37,7 @@ def check_output_folder(
 
 def was_edited(folder: Path, name: str) -> bool:
     """Whether a file differs from what was written there, or nothing records that."""
-    return _read_record(folder).get(name) != _fingerprint(folder / name)
+    return _read_record(folder).get(name) != file_digest(folder / name)
 
 
 @contextmanager
@@ -52,13 +53,13 @@ def output_folder(
     with _staging(folder) as staging:
         yield staging
         fresh = {
-            path.relative_to(staging).as_posix(): _fingerprint(path)
+            path.relative_to(staging).as_posix(): file_digest(path)
             for path in sorted(staging.rglob("*"))
             if path.is_file()
         }
         check_output_folder(folder, fresh, inputs, overwrite=overwrite)
         kept = {name: mark for name, mark in _read_record(folder).items() if name not in owns}
-        (staging / _RECORD).write_text(json.dumps(kept | fresh, indent=1))
+        (staging / CHECKSUMS).write_text(json.dumps(kept | fresh, indent=1))
         if not folder.exists():
             folder.absolute().parent.mkdir(parents=True, exist_ok=True)
             staging.rename(folder)
@@ -66,7 +67,7 @@ def output_folder(
         # In this order, a kill leaves files missing, and none that seems to have been edited.
         for name in {*owns, *fresh}:
             (folder / name).unlink(missing_ok=True)
-        for name in (_RECORD, *fresh):
+        for name in (CHECKSUMS, *fresh):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(folder / name)
 
@@ -89,11 +90,26 @@ def write_json(content: object, path: Path) -> None:
     path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def staging_in(folder: Path) -> Path:
+    """A new name, of the kind that `clear_staging` removes."""
+    return folder / f"{STAGING}{secrets.token_hex(4)}"
+
+
+def clear_staging(folder: Path) -> None:
+    """Remove what `output_folder` was writing when its process was killed."""
+    for staging in folder.glob(STAGING + "[0-9a-f]" * 8):
+        shutil.rmtree(staging, ignore_errors=True)
+
+
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     """A scratch folder on the disk that `folder` is on, or will be on."""
-    nearest = _nearest_existing(folder)
-    staging = nearest / f".wholeheart-{secrets.token_hex(4)}"
+    staging = staging_in(_nearest_existing(folder))
     staging.mkdir()
     try:
         yield staging
@@ -112,11 +128,6 @@ def _refuse_input(target: Path, inputs: Iterable[Path]) -> None:
 
 def _read_record(folder: Path) -> dict[str, str]:
     try:
-        return dict(json.loads((folder / _RECORD).read_text()))
+        return dict(json.loads((folder / CHECKSUMS).read_text()))
     except (OSError, ValueError, TypeError):
         return {}
-
-
-def _fingerprint(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

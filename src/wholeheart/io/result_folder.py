@@ -18,25 +18,51 @@ MAPS = ("heart.nii.gz", "chambers.nii.gz", "labels.nii.gz")
 
 
 @dataclass(frozen=True)
+class Record:
+    """What `result.json` says of the scan and the model. The defaults suit any other label map."""
+
+    modality: str = "CT"
+    has_contrast: bool = True
+    frame_of_reference: str | None = None
+    unlearnt: frozenset[str] = frozenset()
+    walled: bool = False
+
+
+@dataclass(frozen=True)
 class ResultFolder:
     """`chambers_are_stale`: a person corrected the labels, and left the chambers as they were."""
 
     heart: Volume
     chambers: Volume
     labels: Volume
-    frame_of_reference: str | None
+    record: Record
     chambers_are_stale: bool
-    labels_have_walls: bool = False
 
 
 def is_result_folder(path: Path) -> bool:
     return any((path / name).is_file() for name in ("result.json", "labels.nii.gz"))
 
 
-def modality_in(folder: Path) -> str:
-    """That of the scan which the folder was made from."""
-    record = folder / "result.json"
-    return "MR" if record.is_file() and read_json(record).get("modality") == "MR" else "CT"
+def is_result_map(path: Path) -> bool:
+    """Whether a file is one of the three maps in a folder written by `segment`."""
+    return path.name in MAPS and path.with_name("result.json").is_file()
+
+
+def read_record(path: Path) -> Record:
+    """Of a folder written by `segment`, or of one of its maps."""
+    file = path.with_name("result.json") if path.name in MAPS else path / "result.json"
+    if not file.is_file():
+        return Record()
+    content = read_json(file)
+    with blaming(str(file)):
+        sizes = content.get("structures", {})
+        return Record(
+            modality="MR" if content.get("modality") == "MR" else "CT",
+            has_contrast=content.get("contrast") is not False,
+            frame_of_reference=str(content.get("frame_of_reference_uid") or "") or None,
+            unlearnt=frozenset(name for name, own in sizes.items() if own.get("learnt") is False),
+            walled=any(own.get("includes_wall") for own in sizes.values()),
+        )
 
 
 def read_result_folder(folder: Path, scan: Scan | None = None) -> ResultFolder:
@@ -44,8 +70,8 @@ def read_result_folder(folder: Path, scan: Scan | None = None) -> ResultFolder:
     for name in ("result.json", *MAPS):
         if not (folder / name).is_file():
             raise InputError(f"{folder} has no {name}. Give a whole folder written by `segment`.")
-    record = read_json(folder / "result.json")
-    frame = str(record.get("frame_of_reference_uid") or "") or None
+    record = read_record(folder)
+    frame = record.frame_of_reference
     if frame and scan and frame_of_reference(scan) not in (frame, None):
         raise InputError(
             f"{folder} was made from a scan in another frame of reference than {scan.path}. "
@@ -57,9 +83,7 @@ def read_result_folder(folder: Path, scan: Scan | None = None) -> ResultFolder:
         on_grid(m, grid, folder / n) for m, n in zip(maps, MAPS, strict=True)
     )
     stale = was_edited(folder, "labels.nii.gz") and not was_edited(folder, "chambers.nii.gz")
-    with blaming(str(folder / "result.json")):
-        walled = any(own.get("includes_wall") for own in record.get("structures", {}).values())
-    return ResultFolder(heart, chambers, labels, frame, stale, walled)
+    return ResultFolder(heart, chambers, labels, record, stale)
 
 
 def read_mask(path: Path) -> Volume:

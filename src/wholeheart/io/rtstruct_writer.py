@@ -14,7 +14,7 @@ _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"  # Retired, but what planning systems w
 
 
 def write_rtstruct(regions: list[Region], source: Source, path: Path) -> None:
-    """Contours along the voxels' edges, on the CT's own slices."""
+    """Contours along the voxels' edges, on the scan's own slices."""
     numbered = list(enumerate(source.shown(regions), start=1))
     images = [source.reference(frame) for frame in source.frames]
     dataset = source.study.new_dataset(uid.RTStructureSetStorage, "RTSTRUCT", series_number=901)

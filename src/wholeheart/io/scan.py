@@ -117,6 +117,11 @@ def describe_grid(grid: Grid) -> str:
     return f"{shape} voxels of {spacing} mm from ({origin})"
 
 
+def check_geometry(spacing: Sequence[float] | None, orientation: str | None) -> None:
+    """Refuse a spacing or orientation that would fit no scan."""
+    corrected_grid(Grid.upright((1, 1, 1), 1.0), spacing, orientation)
+
+
 def corrected_grid(grid: Grid, spacing: Sequence[float] | None, orientation: str | None) -> Grid:
     if spacing is None and orientation is None:
         return grid

@@ -36,7 +36,7 @@ _SRGB_TO_XYZ = np.array(
 
 
 def write_seg(regions: list[Region], source: Source, path: Path) -> None:
-    """One segment for each region, with a frame for each CT slice that shows it."""
+    """One segment for each region, with a frame for each slice that shows it."""
     regions = source.shown(regions)
     dataset = source.study.new_dataset(uid.SegmentationStorage, "SEG", series_number=902)
     put(dataset, **_BINARY_IMAGE)

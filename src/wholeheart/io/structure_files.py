@@ -23,6 +23,7 @@ from wholeheart.io.outlines import (
 from wholeheart.io.polygons import trace
 from wholeheart.io.regions import CUT_OFF_NOTE
 
+AGAIN = " (again)"  # What a repeated name ends in.
 NO_CONTOURS = "it has no closed contours"
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _BODY_NAMES = ("body", "external", "patient", "skin")
@@ -187,7 +188,7 @@ def _assemble(drawings: list[_Drawing], spacing: float | None, file: str) -> Str
     for drawing, own, slabs in zip(drawings, planes, stack_planes(planes, spacing), strict=True):
         name = drawing.name
         while name in outlines or name in unusable:
-            name += " (again)"
+            name += AGAIN
         if slabs:
             at_end = not ends.isdisjoint((min(own), max(own)))
             outlines[name] = Outline(axes, slabs, at_end or drawing.description == CUT_OFF_NOTE)

@@ -42,6 +42,7 @@ def render_report(
     return environment.get_template("report.html.jinja").render(
         asset=lambda name: (_ASSETS / name).read_text(encoding="utf-8"),
         about=_about(scan, identify),
+        is_ct=scan.modality == "CT",
         summary=summary,
         structures=STRUCTURES,
         anatomy=anatomy,

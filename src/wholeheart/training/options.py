@@ -10,7 +10,6 @@ METHOD_NAMES = ("fused", "graph", "cascade", "segcnn")
 DEFAULT_MINUTES = 30  # For each model.
 # They must not change when a run resumes. The others only say how to read the data.
 SETTINGS = ("method", "size", "minutes", "steps", "seed", "folds", "experiment")
-PATHS = ("start", "mapping", "table")
 _CHOICES = {
     "method": METHOD_NAMES,
     "size": ("small", "paper"),

@@ -1,7 +1,5 @@
 """The folder of a training run: its checkpoints while it runs, and the model once it is done."""
 
-import json
-import secrets
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +8,14 @@ from typing import Any
 
 from wholeheart.errors import InputError, blaming
 from wholeheart.inference.model import UNFINISHED
-from wholeheart.io.output import check_output_folder, output_folder, was_edited, write_json
+from wholeheart.io.json_files import read_json
+from wholeheart.io.output import (
+    check_output_folder,
+    output_folder,
+    staging_in,
+    was_edited,
+    write_json,
+)
 
 FORMAT = 1
 LIBRARY, CARD, CURVES, RECORD = "graphs.json", "card.md", "loss.svg", "training.json"
@@ -73,14 +78,14 @@ class RunFolder:
 
     def _discard_work(self) -> None:
         """Renamed first, so that a kill cannot leave half a run to resume."""
-        shutil.rmtree(self.work.rename(self.path / f".wholeheart-{secrets.token_hex(4)}"))
+        shutil.rmtree(self.work.rename(staging_in(self.path)))
 
 
 def _read(path: Path) -> dict[str, Any] | None:
     if not path.is_file():
         return None
     with blaming(str(path)):
-        content = dict(json.loads(path.read_bytes()))
+        content = read_json(path)
         if content["format"] > FORMAT:
             raise InputError(f"{path} was written by a newer release. Upgrade wholeheart.")
         return content

@@ -9,15 +9,15 @@ from wholeheart.cohort.cluster import Cluster
 from wholeheart.cohort.ledger import STATE, Ledger, open_ledger
 from wholeheart.cohort.lists import LIST_SUFFIXES, absolute, read_list
 from wholeheart.cohort.result import Cohort, check_summary_files
-from wholeheart.cohort.runner import Runner, clear_staging
+from wholeheart.cohort.runner import Runner
 from wholeheart.cohort.settings import Settings
 from wholeheart.cohort.survey import index
 from wholeheart.cohort.table import columns
 from wholeheart.errors import InputError
 from wholeheart.inference.model import shipped_model
 from wholeheart.inference.runtime import Device, Precision
-from wholeheart.io.scan import corrected_grid
-from wholeheart.volume import Grid
+from wholeheart.io.output import clear_staging
+from wholeheart.io.scan import check_geometry
 
 
 def batch(
@@ -47,7 +47,7 @@ def batch(
     """
     scans, output = absolute(scans), absolute(output)
     _check_options(scans, alpha_beta, scheduler, workers)
-    corrected_grid(Grid.upright((2, 2, 2), 1), spacing, orientation)  # Checks them.
+    check_geometry(spacing, orientation)
     folder = str(shipped_model(method or "fused") if model is None else absolute(model))
     dose_options = tuple(metrics), alpha_beta, assume_same_frame
     settings = Settings(folder, device, precision, calcium, *dose_options).checked(method)

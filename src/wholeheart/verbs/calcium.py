@@ -8,6 +8,7 @@ from typing import Any
 from wholeheart.analysis.calcium.agatston import SLICE_MM, THRESHOLD_HU
 from wholeheart.analysis.calcium.kinds import Kind
 from wholeheart.analysis.calcium.lesions import Findings, Lesion, find_lesions
+from wholeheart.errors import InputError
 from wholeheart.io.image_files import write_nifti
 from wholeheart.io.output import output_folder, write_json
 from wholeheart.io.regions import find_regions
@@ -99,6 +100,8 @@ def score_calcium(
     scan: Scan, heart: Volume, labels: Volume, *, gated: bool = False
 ) -> CalciumResult:
     """`calcium` for outlines that are at hand, on the scan's grid."""
+    if scan.modality != "CT":
+        raise InputError(f"{scan.path} is MRI. Calcium is scored on a CT without contrast.")
     findings = find_lesions(scan.volume, heart, labels)
     doubts = _departures(scan, heart, findings, gated)
     review = [f"The scores are an estimate, since {doubt}." for doubt in doubts] + scan.review

@@ -155,7 +155,7 @@ def _read_structures(path: Path) -> tuple[StructureSet, list[str]]:
         return read_structures(path), []
     folder = read_result_folder(path)
     regions, review = regions_of(folder)
-    return structure_set(regions, folder.frame_of_reference), review
+    return structure_set(regions, folder.record.frame_of_reference), review
 
 
 def _check_frames(

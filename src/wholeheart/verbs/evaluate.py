@@ -6,7 +6,7 @@ from math import isfinite
 from pathlib import Path
 
 from wholeheart.analysis.evaluation.cases import Case, read_connections
-from wholeheart.analysis.evaluation.maps import Frame, Maps, read_reference, scheme_named
+from wholeheart.analysis.evaluation.maps import Frame, Maps, read_reference
 from wholeheart.analysis.evaluation.methods import Method
 from wholeheart.analysis.evaluation.pictures import draw_case, sheet_png
 from wholeheart.analysis.evaluation.result import Evaluation
@@ -14,6 +14,7 @@ from wholeheart.analysis.evaluation.review import listed
 from wholeheart.errors import InputError
 from wholeheart.io.case_folders import CaseFolder, find_cases
 from wholeheart.io.case_tables import NO_ROW, read_groups
+from wholeheart.io.label_maps import scheme_named
 from wholeheart.structures import STRUCTURES
 
 _MOST_PICTURES = 50

@@ -11,11 +11,11 @@ from wholeheart.io.label_maps import read_label_map
 from wholeheart.io.output import check_output_folder, output_folder
 from wholeheart.io.regions import DICOM_FILES, Region, find_regions, write_dicom_files
 from wholeheart.io.result_folder import (
-    MAPS,
     is_result_folder,
-    modality_in,
+    is_result_map,
     on_grid,
     read_mask,
+    read_record,
     read_result_folder,
 )
 from wholeheart.io.scan import Scan, read_scan
@@ -51,23 +51,23 @@ def export(
     """
     labels, output = Path(labels), Path(output)
     check_output_folder(output, DICOM_FILES, [Path(scan)], overwrite=overwrite)
-    modality = modality_in(labels if labels.is_dir() else labels.parent)
-    ct = read_scan(scan, series=series, phase=phase, modality=modality)
-    if ct.dicom is None:
-        raise InputError(f"{scan} is not DICOM. Give the CT series that the contours belong to.")
+    modality = read_record(labels if labels.is_dir() else labels.parent).modality
+    read = read_scan(scan, series=series, phase=phase, modality=modality)
+    if read.dicom is None:
+        raise InputError(f"{scan} is not DICOM. Give the series that the contours belong to.")
     # Taken for a label map, heart.nii.gz would be a left ventricle.
-    if labels.name in MAPS and (labels.parent / "result.json").is_file():
+    if is_result_map(labels):
         labels = labels.parent
     if not is_result_folder(labels):
-        regions, review = _from_label_map(labels, heart, scheme, ct)
+        regions, review = _from_label_map(labels, heart, scheme, read)
     elif heart is None and scheme == "wholeheart":
-        regions, review = regions_of(read_result_folder(labels, ct))
+        regions, review = regions_of(read_result_folder(labels, read))
     else:
         raise InputError(
             f"{labels} has its own heart and numbering. Leave --heart and --labels out."
         )
-    with output_folder(output, [ct.path], overwrite=overwrite) as staging:
-        write_dicom_files(regions, ct.dicom, staging, edited=True)
+    with output_folder(output, [read.path], overwrite=overwrite) as staging:
+        write_dicom_files(regions, read.dicom, staging, edited=True)
     return Export([region.organ.name for region in regions], review)
 
 

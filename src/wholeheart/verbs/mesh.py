@@ -8,6 +8,7 @@ import numpy as np
 
 from wholeheart.errors import InputError
 from wholeheart.io.label_maps import read_label_map
+from wholeheart.io.result_folder import read_record
 from wholeheart.io.scan import Scan, read_scan
 from wholeheart.meshing import contacts, solids
 from wholeheart.meshing.cuts import parse_cut
@@ -52,6 +53,9 @@ def mesh(
         raise InputError(f"There is no kind of model {kind!r}. Use {' or '.join(_KINDS)}.")
     if airway and scan is None:
         raise InputError("The airway is found in the CT. Give that with --scan.")
+    record = read_record(Path(labels))
+    if airway and record.modality != "CT":
+        raise InputError("The airway is found only in CT, and the labels are of MRI. Leave it out.")
     legend = Legend(extra or {}, extra_blood or {})
     apart = legend.pairs(separate)
     if kind == "cast" and (apart or wall_mm is not None):
@@ -64,7 +68,7 @@ def mesh(
     wall, strut = choose_sizes(volume.grid, scale, wall_mm, strut_mm)
     design = solids.Design(wall / scale, strut / scale, planes, open_ends)
     if scan is not None and not isinstance(scan, Scan):
-        scan = read_scan(scan)
+        scan = read_scan(scan, modality=record.modality)
     if scan and airway:
         add_airway(volume, scan.volume, legend)
 
@@ -97,6 +101,7 @@ def mesh(
         closed_contacts=closed,
         source=Path(labels),
         scan=scan,
+        has_walls=record.walled,
     )
 
 

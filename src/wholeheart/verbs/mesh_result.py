@@ -42,6 +42,12 @@ class MeshResult(HeartModel):
 
     source: Path
     scan: Scan | None
+    has_walls: bool = False
+
+    @property
+    def review(self) -> list[str]:
+        walls = "The labels' chambers include their walls, so the model is not of the blood pool."
+        return [walls] * self.has_walls + super().review
 
     def save(
         self, folder: str | Path, formats: str | Iterable[str] = "stl", *, overwrite: bool = False

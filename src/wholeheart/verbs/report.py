@@ -1,19 +1,21 @@
 """The report again: from corrected labels, or with dose and calcium."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import wholeheart
 from wholeheart.analysis.quality import review
+from wholeheart.analysis.scope import scoped_review, scoped_structures, with_true_cut_off
 from wholeheart.analysis.volumes import measure_structures
 from wholeheart.errors import InputError, blaming
 from wholeheart.io.json_files import read_json
 from wholeheart.io.output import output_file, was_edited
-from wholeheart.io.result_folder import MAPS, ResultFolder, modality_in, read_result_folder
+from wholeheart.io.result_folder import MAPS, ResultFolder, read_record, read_result_folder
 from wholeheart.io.scan import Scan, read_scan
 from wholeheart.reporting.page import render_report
+from wholeheart.structures import HEART
 
 
 def report(
@@ -35,7 +37,8 @@ def report(
         raise InputError(f"The report is a web page, so give a name like a.html, not {output}.")
     if protocol is not None and not dose:
         raise InputError("--protocol checks a dose. Give the dose with --dose.")
-    scan = scan if isinstance(scan, Scan) else read_scan(scan, modality=modality_in(folder))
+    if not isinstance(scan, Scan):
+        scan = read_scan(scan, modality=read_record(folder).modality)
     maps, summary = read_as_it_is(folder, scan)
     record = folder / "result.json"
 
@@ -55,8 +58,11 @@ def report(
 def read_as_it_is(folder: Path, scan: Scan) -> tuple[ResultFolder, dict[str, Any]]:
     """A folder's maps and `result.json`, whose figures follow any corrections to the maps."""
     maps = read_result_folder(folder, scan)
-    if not maps.heart.array.any() and was_edited(folder, "heart.nii.gz"):
-        raise InputError(f"{folder / 'heart.nii.gz'} is empty. Draw the heart, or segment again.")
+    name, outline = ("heart.nii.gz", maps.heart)
+    if HEART.name in maps.record.unlearnt and not maps.heart.array.any():
+        name, outline = ("labels.nii.gz", maps.labels)
+    if not outline.array.any():
+        raise InputError(f"{folder / name} is empty. Draw the heart, or segment again.")
     summary = {"anatomy": None, "contrast": False} | read_json(folder / "result.json")
     if any(was_edited(folder, name) for name in MAPS):
         summary |= _measured_again(maps, scan, summary)
@@ -65,14 +71,17 @@ def read_as_it_is(folder: Path, scan: Scan) -> tuple[ResultFolder, dict[str, Any
 
 def _measured_again(maps: ResultFolder, scan: Scan, summary: dict[str, Any]) -> dict[str, Any]:
     sizes = measure_structures(maps.labels, maps.heart)
+    drawn = {name for name, size in sizes.items() if size.found}
+    scope = replace(maps.record, unlearnt=maps.record.unlearnt - drawn)
+    sizes = with_true_cut_off(sizes, scope)
     doubts = review(sizes, {}, scan.volume.grid, has_contrast=summary["contrast"])
     edited = "The label maps may have been edited, and are shown as they are now."
     again: dict[str, Any] = {
-        "structures": {name: asdict(size) for name, size in sizes.items()},
-        "review": [edited, *scan.review, *doubts],
+        "structures": {
+            name: asdict(size) for name, size in scoped_structures(sizes, scope).items()
+        },
+        "review": [edited, *scan.review, *scoped_review(doubts, scope)],
     }
-    for name, size in summary["structures"].items():  # The model's limits still hold.
-        again["structures"][name] |= {k: size[k] for k in ("learnt", "includes_wall") if k in size}
     if summary["anatomy"]:
         from wholeheart.analysis.anatomy import read_anatomy
 

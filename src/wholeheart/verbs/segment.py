@@ -12,17 +12,20 @@ from wholeheart.analysis.scope import (
     scoped_structures,
     with_true_cut_off,
 )
-from wholeheart.analysis.volumes import measure_structures
-from wholeheart.errors import InputError
+from wholeheart.analysis.volumes import Measurement, measure_structures
+from wholeheart.errors import InputError, NoHeartError
 from wholeheart.inference.model import Description, Model, shipped_model
 from wholeheart.inference.runtime import Device, Precision
 from wholeheart.io.intensity import MODALITIES
 from wholeheart.io.scan import GEOMETRY_ADVICE, Scan, read_scan
 from wholeheart.methods.choice import METHODS
+from wholeheart.methods.labelling import Labelling
 from wholeheart.methods.learnt import only_learnt
 from wholeheart.methods.locate import no_heart
 from wholeheart.structures import CHAMBERS, LARGEST_HEART_ML, is_any
 from wholeheart.verbs.result import Result
+
+_OWN_MODEL = "Or the model may need longer training: see its card.md."
 
 
 def segment(
@@ -38,7 +41,7 @@ def segment(
     precision: Precision = "auto",
     progress: Callable[[str], object] = lambda stage: None,
 ) -> Result:
-    """Label the heart in a CT. `progress` is called with the name of each stage.
+    """Label the heart in a scan. `progress` is called with the name of each stage.
 
     `method` is the model's, or else `fused`. A model that was trained on MRI takes MRI.
     Raises `InputError` for input that cannot be used, and `NoHeartError`.
@@ -67,17 +70,12 @@ def segment(
         )
 
     progress("Labelling the heart")
-    found = METHODS[description.method](scan.volume, loaded)
-    outline, found = found.heart, only_learnt(found, description)
-    structures = with_true_cut_off(measure_structures(found.labels, outline), description)
-    heart_ml = structures["Heart"].volume_ml
-    if heart_ml is None:
-        raise no_heart("the likeliest place lies between its slices")
-    if heart_ml > LARGEST_HEART_ML:
-        raise InputError(
-            f"The voxel size in the header of {scan.path} makes the heart larger than any can be. "
-            + GEOMETRY_ADVICE
-        )
+    try:
+        found, structures = _label(scan, loaded)
+    except NoHeartError as error:
+        if not description.cases:
+            raise
+        raise NoHeartError(f"{error} {_OWN_MODEL}") from None
     doubts = review(
         structures,
         found.confidence,
@@ -104,6 +102,25 @@ def segment(
         review=scan.review + scoped_review(doubts, description),
         anatomy=anatomy,
     )
+
+
+def _label(scan: Scan, model: Model) -> tuple[Labelling, dict[str, Measurement]]:
+    """The labels and their sizes. Those keep the stand-in for a whole heart, if there is one."""
+    description = model.description
+    found = METHODS[description.method](scan.volume, model)
+    outline, found = found.heart, only_learnt(found, description)
+    structures = with_true_cut_off(measure_structures(found.labels, outline), description)
+    heart_ml = structures["Heart"].volume_ml
+    if heart_ml is None:
+        raise no_heart("the likeliest place lies between its slices")
+    if not any(size.found for name, size in structures.items() if name not in description.unlearnt):
+        raise no_heart("the model finds none of its structures in the likeliest place")
+    if heart_ml > LARGEST_HEART_ML:
+        raise InputError(
+            f"The voxel size in the header of {scan.path} makes the heart larger than any can be. "
+            + " ".join([GEOMETRY_ADVICE, *[_OWN_MODEL] * bool(description.cases)])
+        )
+    return found, structures
 
 
 def _describe(model: str | Path | Model, method: str | None) -> Description:

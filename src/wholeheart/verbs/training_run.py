@@ -14,6 +14,7 @@ from typing import Any
 from wholeheart.errors import InputError
 from wholeheart.inference.model import Description, Model, model_file, shipped_model
 from wholeheart.io.datasets import Case, Dataset, read_case_groups
+from wholeheart.io.output import file_digest
 from wholeheart.training import card, team
 from wholeheart.training.cases.preparation import Prepared, Preparer
 from wholeheart.training.cases.scope import NAMES, Scope
@@ -140,7 +141,7 @@ class Run:
             "device": self.fitter.device.type,
             "processes": team.size(),
             "data": self._data(description),
-            "notes": self._notes(description, fit, validated=validation is not None),
+            "notes": self._notes(description, fit, validation),
             "networks": histories[-1],
             "fold_networks": histories[:-1],
             "fit": fit,
@@ -184,7 +185,9 @@ class Run:
             "fingerprint": self._facts()["data"],
         }
 
-    def _notes(self, description: Description, fit: list[float], *, validated: bool) -> list[str]:
+    def _notes(
+        self, description: Description, fit: list[float], validation: dict[str, Any] | None
+    ) -> list[str]:
         """The data set's own notes stay out where they name a case."""
         names = {name for case in self.dataset.cases for name in (case.name, case.patient)}
         notes = [note for note in self.dataset.notes if not any(name in note for name in names)]
@@ -194,7 +197,7 @@ class Run:
                     f"The starting model knew {', '.join(lost)}. The cases do not label that, "
                     "and its own labels did not suit them, so this model does not draw it."
                 )
-            if validated:
+            if validation:
                 shipped = self.options.start == "shipped"
                 notes.append(
                     "The scores are too high for any case that the starting model has seen."
@@ -202,6 +205,8 @@ class Run:
                 )
         if fit and max(fit) < _POOR_FIT:
             notes.append("The model fails even on its own training cases. Train it for longer.")
+        if validation and (validation["summary"]["mean_dice"]["max"] or 0) < _POOR_FIT:
+            notes.append("The model fails on every held-out case. Give it more time or more cases.")
         return notes
 
     def _preparer(self, method: str, size: str, store: Store) -> Preparer:
@@ -228,7 +233,7 @@ class Run:
         start = []
         if self.start and self.begun:
             files = [f"{name}.onnx" for name in self.begun.networks]
-            start = [_digest(model_file(self.start, name).read_bytes()) for name in files]
+            start = [file_digest(model_file(self.start, name)) for name in files]
         data = [case.fingerprint for case in self.prepared.values()]
         return {
             "data": _digest(repr([data, self.scope.modality, self.scope.walled]).encode()),

@@ -45,7 +45,10 @@ class Findings:
 def find_lesions(scan: Volume, heart: Volume, labels: Volume) -> Findings:
     """Every lesion, the highest score first. `heart` and `labels` lie on the grid of `scan`."""
     if not heart.array.any():
-        raise InputError("The heart's outline is empty. Segment the scan again.")
+        raise InputError(
+            "The whole heart's outline is empty. Segment the scan with a model that draws it, such "
+            "as the shipped one."
+        )
     kinds = scan.with_array(np.zeros(scan.grid.shape, np.uint8))
     corners = heart.crop(bounding_box(heart.array)).grid.corners
     box = scan.grid.box_around(np.vstack([corners - _MARGIN_MM, corners + _MARGIN_MM]))

@@ -10,13 +10,12 @@ from wholeheart.errors import InputError
 from wholeheart.io.case_folders import CaseFiles
 from wholeheart.io.case_names import words_of
 from wholeheart.io.image_files import read_image_file
-from wholeheart.io.label_maps import read_label_map
+from wholeheart.io.label_maps import WHOLE_HEART, read_label_map
+from wholeheart.io.result_folder import is_result_map
 from wholeheart.io.scan import corrected_grid, describe_grid
 from wholeheart.matching.veins import drain_veins
 from wholeheart.structures import CHAMBERS, HEART, LABELLED, LARGEST_HEART_ML, SCHEMES, Structure
 from wholeheart.volume import Box, Grid, Volume, bounding_box
-
-WHOLE_HEART = "heart"  # The scheme of a mask that holds the whole heart.
 
 
 @dataclass(frozen=True)
@@ -65,18 +64,6 @@ class Frame:
         )
 
 
-def scheme_named(name: str | None) -> str | None:
-    """
-    >>> scheme_named("MM-WHS")
-    'mmwhs'
-    """
-    scheme = name if name is None else name.lower().replace("-", "")
-    if scheme not in (None, WHOLE_HEART, *SCHEMES):
-        choices = ", ".join((*SCHEMES, WHOLE_HEART))
-        raise InputError(f"There is no label scheme {name!r}. Choose from {choices}.")
-    return scheme
-
-
 def read_reference(
     files: CaseFiles,
     scheme: str | None,
@@ -110,7 +97,7 @@ def _read(files: CaseFiles, scheme: str | None, expect_heart: bool) -> _Volumes:
     volumes = {}
     for path in files.paths:
         own = WHOLE_HEART if path == files.heart else scheme
-        if _is_ours(path):
+        if is_result_map(path):
             own = WHOLE_HEART if path.name == "heart.nii.gz" else "wholeheart"
         maybe = files.heart is None and (expect_heart or WHOLE_HEART in words_of(path.name))
         volumes[path] = _read_map(path, own, may_be_heart=maybe)
@@ -118,11 +105,6 @@ def _read(files: CaseFiles, scheme: str | None, expect_heart: bool) -> _Volumes:
         if not np.isfinite(grid.affine).all() or not grid.voxel_ml > 0:
             raise InputError(f"The header of {path} gives its voxels no size. Save it again.")
     return volumes
-
-
-def _is_ours(path: Path) -> bool:
-    names = ("labels.nii.gz", "chambers.nii.gz", "heart.nii.gz")
-    return path.name in names and path.with_name("result.json").is_file()
 
 
 def _read_map(path: Path, scheme: str | None, *, may_be_heart: bool) -> tuple[Volume, str]:
@@ -150,7 +132,7 @@ def _on_frame(volumes: _Volumes, frame: Frame, has_size: bool = True) -> Maps:
             names.add(HEART.name)
         else:
             labels = drain_veins(volume).array
-            is_walled = words_of(path.name)[-1:] == ["chambers"] and _is_ours(path)
+            is_walled = words_of(path.name)[-1:] == ["chambers"] and is_result_map(path)
             held = CHAMBERS if is_walled else set(SCHEMES[scheme].values())
             names |= {structure.name for structure in LABELLED if structure.label in held}
     return Maps(volume.grid, labels, heart, frozenset(names), has_size)

@@ -17,6 +17,7 @@ from wholeheart.cli.terminal import (
     Spacing,
     parse_spacing,
     spinner,
+    stopping,
 )
 
 if TYPE_CHECKING:
@@ -59,29 +60,25 @@ def batch(
     ] = False,
 ) -> None:
     """Segment every scan of an export, with dose and calcium, into one table."""
-    try:
-        with spinner() as spin:
-            cohort = wholeheart.batch(
-                scans,
-                output,
-                method=method,
-                model=model,
-                calcium=calcium,
-                metrics=metric or (),
-                alpha_beta=alpha_beta,
-                assume_same_frame=assume_same_frame,
-                spacing=parse_spacing(spacing),
-                orientation=orientation,
-                device=device,
-                precision=precision,
-                scheduler=scheduler,
-                workers=workers,
-                overwrite=overwrite,
-                progress=spin if sys.stderr.isatty() else typer.echo,
-            )
-    except KeyboardInterrupt:
-        typer.echo("wholeheart: Stopped. Run the same command to go on.", err=True)
-        raise typer.Exit(130) from None
+    with stopping("Run the same command to go on."), spinner() as spin:
+        cohort = wholeheart.batch(
+            scans,
+            output,
+            method=method,
+            model=model,
+            calcium=calcium,
+            metrics=metric or (),
+            alpha_beta=alpha_beta,
+            assume_same_frame=assume_same_frame,
+            spacing=parse_spacing(spacing),
+            orientation=orientation,
+            device=device,
+            precision=precision,
+            scheduler=scheduler,
+            workers=workers,
+            overwrite=overwrite,
+            progress=spin if sys.stderr.isatty() else typer.echo,
+        )
     _summarise(cohort, output)
     raise typer.Exit(cohort.exit_status)
 

@@ -14,9 +14,7 @@ def export(
         Path,
         typer.Argument(metavar="LABELS", help="A folder written by `segment`, or a label map."),
     ],
-    scan: Annotated[
-        Path, typer.Option(metavar="DICOM", help="The CT series that the labels lie on.")
-    ],
+    scan: Annotated[Path, typer.Option(metavar="DICOM", help="The series that the labels lie on.")],
     output: OutputFolder,
     heart: Annotated[
         Path | None, typer.Option(metavar="MASK", help="The whole heart, to go with a label map.")

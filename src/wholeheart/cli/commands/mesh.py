@@ -19,7 +19,9 @@ def mesh(
     ] = "cast",
     formats: Annotated[
         list[str] | None,
-        typer.Option("--format", metavar="LIST", help="Of stl (the default),3mf,glb,usdz,obj,dcm."),
+        typer.Option(
+            "--format", metavar="LIST", help="Any of stl,3mf,glb,usdz,obj,dcm. Default: stl."
+        ),
     ] = None,
     scheme: LabelScheme = "wholeheart",
     scale: Annotated[float, typer.Option(metavar="FACTOR", help="2 is twice life size.")] = 1.0,
@@ -67,9 +69,11 @@ def mesh(
 ) -> None:
     """Make 3D models of a labelled heart, to print or to view."""
     with spinner() as progress:
+        from wholeheart.io.result_folder import read_record
         from wholeheart.verbs.mesh_result import parse_formats
 
         suffixes = parse_formats(formats or "stl")
+        modality = read_record(labels).modality
         progress(f"Building the {kind}")
         model = wholeheart.mesh(
             labels,
@@ -84,7 +88,7 @@ def mesh(
             keep_contacts=keep_contacts,
             myocardium=myocardium,
             airway=airway,
-            scan=scan and wholeheart.read_scan(scan, series=series, phase=phase),
+            scan=scan and wholeheart.read_scan(scan, series=series, phase=phase, modality=modality),
             extra=_parse_names(extra or []),
             extra_blood=_parse_names(extra_blood or []),
         )

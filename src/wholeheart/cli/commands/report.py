@@ -31,7 +31,7 @@ def report(
     orientation: Orientation = None,
 ) -> None:
     """Write the report again, after corrections or with dose and calcium."""
-    from wholeheart.io.result_folder import modality_in
+    from wholeheart.io.result_folder import read_record
 
     read = wholeheart.read_scan(
         scan,
@@ -39,7 +39,7 @@ def report(
         phase=phase,
         spacing=parse_spacing(spacing),
         orientation=orientation,
-        modality=modality_in(folder),
+        modality=read_record(folder).modality,
     )
     wholeheart.report(
         folder, read, output, dose=dose or (), protocol=protocol, calcium=calcium, identify=identify

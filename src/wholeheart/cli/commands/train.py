@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import wholeheart
-from wholeheart.cli.terminal import Orientation, Spacing, parse_spacing, spinner
+from wholeheart.cli.terminal import (
+    DeviceName,
+    MethodName,
+    Orientation,
+    Spacing,
+    parse_spacing,
+    spinner,
+    stopping,
+)
 from wholeheart.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,20 +40,20 @@ def train(
         ),
     ],
     output: Annotated[
-        Path | None, _option("MODEL", "The folder for the model.", "--output", "-o")
+        Path | None, _option("MODEL", "Required: the folder for the model.", "--output", "-o")
     ] = None,
     method: Annotated[
-        Literal["fused", "graph", "cascade", "segcnn"] | None,
-        typer.Option(help="That of --from, or else fused. segcnn is a baseline."),
+        MethodName | None,
+        typer.Option(help="Default: that of --from, or else fused. segcnn is a baseline."),
     ] = None,
     size: Annotated[
-        Literal["small", "paper"] | None, typer.Option(help="paper needs a GPU. Else small.")
+        Literal["small", "paper"] | None, typer.Option(help="Default: small. paper needs a GPU.")
     ] = None,
     start: Annotated[
         str | None, _option("MODEL|shipped", "Start from these weights.", "--from")
     ] = None,
     minutes: Annotated[
-        float | None, _option("N", "The whole run's training time. Else 30 for each model.")
+        float | None, _option("N", "The whole run's training time. Default: 30 for each model.")
     ] = None,
     steps: Annotated[int | None, _option("N", "A budget in steps, which repeats exactly.")] = None,
     seed: Annotated[int | None, _option("N", "For the weights, patches and folds.")] = None,
@@ -73,9 +81,7 @@ def train(
     ] = None,
     spacing: Spacing = None,
     orientation: Orientation = None,
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it works.")
-    ] = "auto",
+    device: DeviceName = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a run in MODEL.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a model or unfinished run in MODEL.")
@@ -90,37 +96,33 @@ def train(
         return
     if output is None:
         raise InputError("Give a folder for the model with -o MODEL.")
-    try:
-        with _progress() as progress:
-            trained = wholeheart.train(
-                dataset,
-                output,
-                method=method,
-                size=size,
-                start=start,
-                minutes=minutes,
-                steps=steps,
-                seed=seed,
-                folds=folds,
-                table=table,
-                group=group,
-                case_column=case_column,
-                experiment=experiment,
-                labels=labels,
-                mapping=mapping,
-                modality=modality,
-                walls=walls,
-                spacing=parse_spacing(spacing),
-                orientation=orientation,
-                device=device,
-                resume=resume,
-                overwrite=overwrite,
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        advice = "Every finished checkpoint is kept. Run the command again with --resume."
-        typer.echo(f"wholeheart: Stopped. {advice}", err=True)
-        raise typer.Exit(130) from None
+    advice = "Every finished checkpoint is kept. Run the command again with --resume."
+    with stopping(advice), _progress() as progress:
+        trained = wholeheart.train(
+            dataset,
+            output,
+            method=method,
+            size=size,
+            start=start,
+            minutes=minutes,
+            steps=steps,
+            seed=seed,
+            folds=folds,
+            table=table,
+            group=group,
+            case_column=case_column,
+            experiment=experiment,
+            labels=labels,
+            mapping=mapping,
+            modality=modality,
+            walls=walls,
+            spacing=parse_spacing(spacing),
+            orientation=orientation,
+            device=device,
+            resume=resume,
+            overwrite=overwrite,
+            progress=progress,
+        )
     if os.environ.get("RANK", "0") == "0":
         _summarise(trained)
 

@@ -1,29 +1,26 @@
 """The series and structure sets in an export, remembered without their headers."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path, PurePath
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 import pydicom
 
 from wholeheart.errors import InputError, blaming
 from wholeheart.io.datasets.findings import ALL_CASES, Findings
-from wholeheart.io.dicom_files import open_zip
+from wholeheart.io.dicom_files import open_zip, openers
 from wholeheart.io.dicom_frames import frames_of
 from wholeheart.io.dicom_headers import DicomFile, Opener, read_header
 from wholeheart.io.dicom_objects import read_object
 from wholeheart.io.dicom_series import DicomSeries, read_series
 from wholeheart.io.intensity import MODALITIES
+from wholeheart.io.limits import FEWEST_SLICES
 from wholeheart.io.outlines import Outline
-from wholeheart.io.structure_files import NO_CONTOURS, structure_names, structures_in
+from wholeheart.io.structure_files import AGAIN, NO_CONTOURS, structure_names, structures_in
 from wholeheart.volume import Grid, Volume
 
-_AGAIN = " (again)"  # What a repeated name ends in.
-_FEWEST_SLICES = 4
 _NO_ONE = ("", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none", "0")
 
 
@@ -81,10 +78,10 @@ class Contours:
                 raise InputError(f"{name} is no longer a DICOM file. Export it again.")
             found = structures_in(read_object(file), name, set(wanted))
         for own, reason in found.unusable.items():
-            if own.split(_AGAIN)[0] in wanted and reason != NO_CONTOURS:
+            if own.split(AGAIN)[0] in wanted and reason != NO_CONTOURS:
                 raise InputError(f"{own!r} in {name} cannot be used: {reason}. Draw it again.")
         for own, outline in found.outlines.items():
-            if (plain := own.split(_AGAIN)[0]) in wanted:
+            if (plain := own.split(AGAIN)[0]) in wanted:
                 yield plain, _mask(outline, true, f"{own!r} in {name}")
 
 
@@ -118,28 +115,19 @@ def index_dicom(paths: Iterable[Path], findings: Findings) -> DicomIndex:
                     with findings.about(ALL_CASES), blaming(name):
                         if file := read_header(name, opener):
                             index.add(place, file)
-    index.series = {uid: s for uid, s in index.series.items() if s.slices >= _FEWEST_SLICES}
+    index.series = {uid: s for uid, s in index.series.items() if s.slices >= FEWEST_SLICES}
     return index
 
 
 def _members(path: Path) -> list[Place]:
     with open_zip(path) as (_, entries):
-        names = [entry.filename for entry in entries]
-    return [Place(path, name) for name in names if not PurePath(name).name.startswith("._")]
+        return [Place(path, entry.filename) for entry in entries]
 
 
 @contextmanager
 def _opened(places: Sequence[Place]) -> Iterator[list[tuple[str, Opener]]]:
-    with ExitStack() as stack:
-        zips = {place.path for place in places if place.member}
-        archives = {path: stack.enter_context(open_zip(path))[0] for path in zips}
-
-        def open_place(place: Place) -> IO[bytes]:
-            return (
-                archives[place.path].open(place.member) if place.member else place.path.open("rb")
-            )
-
-        yield [(str(place.full), partial(open_place, place)) for place in places]
+    with openers() as opener:
+        yield [(str(place.full), opener(place.path, place.member)) for place in places]
 
 
 def _series(uid: str, header: pydicom.Dataset) -> Series:

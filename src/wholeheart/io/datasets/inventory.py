@@ -16,10 +16,10 @@ from wholeheart.io.datasets.numbering import (
     guess_numbering,
     merged_values,
     name_values,
-    numbering_named,
 )
 from wholeheart.io.datasets.pairing import find_sources
 from wholeheart.io.datasets.sources import Source
+from wholeheart.io.label_maps import scheme_named
 from wholeheart.threads import in_threads
 
 Progress = Callable[[str], object]
@@ -58,7 +58,7 @@ def take_inventory(
     walls: bool | None = None,
     progress: Progress = lambda stage: None,
 ) -> Inventory:
-    scheme = numbering_named(labels)
+    scheme = scheme_named(labels)
     table = {} if mapping is None else read_mapping(Path(mapping))
     progress("Finding the cases")
     sources = _of_modality(find_sources(path, table, walls, findings), modality, findings)

@@ -9,6 +9,7 @@ from wholeheart.io.datasets.findings import ALL_CASES, Findings, listed
 from wholeheart.io.datasets.label_files import Census
 from wholeheart.io.datasets.mapping import name_key
 from wholeheart.io.datasets.names import IGNORE, guess_structure
+from wholeheart.io.label_maps import WHOLE_HEART
 from wholeheart.structures import ATRIA, HEART, SCHEMES, VENTRICLES, Label
 
 NUMBERINGS: dict[str, dict[int, str]] = {
@@ -16,7 +17,7 @@ NUMBERINGS: dict[str, dict[int, str]] = {
         scheme: {value: Label(label).name if label else IGNORE for value, label in table.items()}
         for scheme, table in SCHEMES.items()
     },
-    "heart": dict.fromkeys((1, 255), HEART.name),
+    WHOLE_HEART: dict.fromkeys((1, 255), HEART.name),
 }
 # In HVSMR's 48 hearts, the aorta covers under 0.07 of the ventricles' surface.
 _WRAPS = 0.15
@@ -26,13 +27,6 @@ _MOST_TOLD = 12
 _ADVICE = (
     f"Name the numbering with --labels ({', '.join(NUMBERINGS)}), or each value with --mapping."
 )
-
-
-def numbering_named(name: str | None) -> str | None:
-    scheme = name and name.lower().replace("-", "")
-    if scheme is not None and scheme not in NUMBERINGS:
-        raise InputError(f"There is no label scheme {name!r}. Choose from {', '.join(NUMBERINGS)}.")
-    return scheme
 
 
 def guess_numbering(censuses: Collection[Census], *, named_as_imagechd: bool) -> str | None:

@@ -19,10 +19,10 @@ from wholeheart.io.datasets.painting import Painter
 from wholeheart.io.datasets.sources import Geometry, Source
 from wholeheart.io.intensity import modality_named
 from wholeheart.io.output import output_file, was_edited
-from wholeheart.io.scan import GEOMETRY_ADVICE, corrected_grid, has_blank_geometry
+from wholeheart.io.scan import GEOMETRY_ADVICE, check_geometry, has_blank_geometry
 from wholeheart.io.spreadsheets import write_csv
 from wholeheart.structures import HEART, LARGEST_HEART_ML, Label
-from wholeheart.volume import Grid, bounding_box
+from wholeheart.volume import bounding_box
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def read_dataset(
     """
     path, findings, geometry = Path(path), Findings(), Geometry(spacing, orientation)
     modality = None if modality is None else modality_named(modality)
-    corrected_grid(Grid.upright((1, 1, 1), 1.0), spacing, orientation)  # A bad option is told once.
+    check_geometry(spacing, orientation)  # A bad option is told once.
     inventory = take_inventory(
         path,
         findings,

@@ -59,7 +59,7 @@ function connectPlanes(planes, [image, labels, heart]) {
     }
     const box = labelSwitches[values[1].value - 1];
     const name = box ? ` · ${box.parentElement.textContent}` : "";
-    one("#readout").value = `${Math.round(values[0].value)} HU${name}`;
+    one("#readout").value = `${Math.round(values[0].value)}${one("#readout").dataset.unit}${name}`;
   };
   const moveTo = (place) => {
     planes.scene.crosshairPos = place;
