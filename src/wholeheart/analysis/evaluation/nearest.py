@@ -2,7 +2,7 @@
 
 A distance transform answers for every voxel, however far. Two outlines of one organ lie close
 together, so this searches only as widely as it must, and across slices only at the points asked.
-What lies further goes to a tree or, if there is much of it, to a transform after all.
+What lies further goes to a tree or, if there is much of it, to a transform of each slice.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from wholeheart.volume import Grid
 
 _REACHES = (2, 4, 8, 16)  # In rows.
-_VOXELS_PER_QUERY = 150  # A transform does about this many while a tree answers for one far point.
+_VOXELS_PER_QUERY = 400  # A transform does about this many while a tree answers for one far point.
 
 
 def nearest_distances(source: np.ndarray, target: np.ndarray, grid: Grid) -> np.ndarray:
@@ -26,12 +26,12 @@ def nearest_distances(source: np.ndarray, target: np.ndarray, grid: Grid) -> np.
         return distances
     directions = grid.axes / grid.spacing
     if np.allclose(directions.T @ directions, np.eye(3), atol=1e-3):  # Not so with gantry tilt.
+        if (
+            _share_out_of_reach(points, target, grid.spacing) * len(points) * _VOXELS_PER_QUERY
+            > target.size
+        ):
+            return _search_everywhere(points, target, grid.spacing)
         distances = _search_nearby(points, target, grid.spacing)
-        if np.isinf(distances).sum() * _VOXELS_PER_QUERY > target.size:
-            import edt
-
-            squares = edt.edtsq(~target, anisotropy=tuple(grid.spacing), black_border=False)
-            return np.sqrt(squares.ravel()[points], dtype=float)
     if (far := np.isinf(distances)).any():
         from scipy.spatial import KDTree
 
@@ -42,6 +42,26 @@ def nearest_distances(source: np.ndarray, target: np.ndarray, grid: Grid) -> np.
         tree = KDTree(targets, leafsize=64, balanced_tree=False)
         distances[far] = tree.query(places)[0]
     return distances
+
+
+def _share_out_of_reach(points: np.ndarray, target: np.ndarray, spacing: np.ndarray) -> float:
+    """An estimate from a few points of each surface. It only chooses the quicker search."""
+    ours, theirs = (
+        np.column_stack(np.unravel_index(flat[:: len(flat) // count + 1], target.shape)) * spacing
+        for flat, count in ((points, 64), (np.flatnonzero(target), 4000))
+    )
+    squares = (ours**2).sum(1, keepdims=True) - 2 * ours @ theirs.T + (theirs**2).sum(1)
+    return float(np.mean(squares.min(1) > (_REACHES[-1] * spacing[1]) ** 2))
+
+
+def _search_everywhere(points: np.ndarray, target: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    import edt
+
+    in_slice = np.full(target.shape, np.inf, np.float32)
+    for index in np.flatnonzero(target.any((1, 2))):
+        in_slice[index] = edt.edtsq(~target[index], tuple(spacing[1:]), black_border=False)
+    whole_mm = len(target) * spacing[0]
+    return np.sqrt(_squares_across_slices(points, in_slice, spacing[0], whole_mm), dtype=float)
 
 
 def _search_nearby(points: np.ndarray, target: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -82,6 +102,8 @@ def _squares_across_slices(
     for slices in range(1, min(int(reach_mm / slice_mm) + 1, len(in_slice))):
         gap = (slices * slice_mm) ** 2
         active = active[best[active] > gap]
+        if not active.size:
+            break
         here, step = points[active], slices * stride
         below = flat[np.where(here >= step, here - step, here)]
         above = flat[np.where(here + step < flat.size, here + step, here)]
