@@ -16,6 +16,8 @@ from wholeheart.io.image_files import read_image_file
 from wholeheart.methods import cascade
 from wholeheart.volume import Grid, Volume
 
+ROOTS_MM = 24
+
 
 def cases():
     for folder in sorted(Path(os.environ["WHOLEHEART_DATA"], "planning").iterdir()):
@@ -24,14 +26,16 @@ def cases():
 
 
 def overlap(heart, clinic):
-    """Up to the top slice of the clinic's contour, and uncut."""
+    """Up to the top slice of the clinic's contour, uncut, and below the vessels' roots."""
     heart = heart.aligned()
-    below = np.s_[: np.flatnonzero(clinic.array.any((1, 2)))[-1] + 1, :, :]
+    top = np.flatnonzero(clinic.array.any((1, 2)))[-1] + 1
+    below, roots = np.s_[:top, :, :], top - round(ROOTS_MM / clinic.grid.spacing[0])
     return {
         "Dice": dice(heart.array[below], clinic.array[below]),
         "HD95, mm": hd95(heart.crop(below), clinic.crop(below)),
         "Dice, uncut": dice(heart.array, clinic.array),
         "HD95, uncut": hd95(heart, clinic),
+        "Dice, below the roots": dice(heart.array[:roots], clinic.array[:roots]),
     }
 
 

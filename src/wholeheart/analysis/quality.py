@@ -17,7 +17,7 @@ _SHARES = {
     "Ao": (0.04, 0.70),
     "PA": (0.02, 0.35),
 }
-# Just under the least that real scans gave. Turned upside down or back to front, they gave less.
+# Under the least that real scans gave. Upside down or back to front, they fail one or both.
 _SURE_OF_HEART = 0.92
 _SURE_OF_PART = 0.82
 _THICK_SLICE_SHARE = 0.047  # Of the heart's size: 4 mm for an adult, 2 mm for an infant.

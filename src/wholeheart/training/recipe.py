@@ -34,15 +34,15 @@ class Stage:
 
 
 STAGES = {
-    "coarse": Stage(Locating, 10_000, coarseness=3),
-    "fine": Stage(ShippedLabelling, 60_000),
-    "region": Stage(RegionOfInterest, 5000, coarseness=3, start="coarse", paper=schedules.PAPER_3D),
-    "chambers": Stage(Chambers, 6000, start="fine", paper=schedules.PAPER_3D),
-    "pool": Stage(BloodPool, 8000, paper=schedules.PAPER_2D),
-    "slices": Stage(SliceChoice, 6000, paper=schedules.PAPER_CLASSIFIER),
-    "axial": Stage(partial(PlaneLabelling, axis=0), 6000, paper=schedules.PAPER_PLANE),
-    "coronal": Stage(partial(PlaneLabelling, axis=1), 6000, paper=schedules.PAPER_PLANE),
-    "sagittal": Stage(partial(PlaneLabelling, axis=2), 6000, paper=schedules.PAPER_PLANE),
+    "coarse": Stage(Locating, 7000, coarseness=3),
+    "fine": Stage(ShippedLabelling, 25_000),
+    "region": Stage(RegionOfInterest, 8000, coarseness=3, start="coarse", paper=schedules.PAPER_3D),
+    "chambers": Stage(Chambers, 8000, start="fine", paper=schedules.PAPER_3D),
+    "pool": Stage(BloodPool, 5000, paper=schedules.PAPER_2D),
+    "slices": Stage(SliceChoice, 10_000, paper=schedules.PAPER_CLASSIFIER),
+    "axial": Stage(partial(PlaneLabelling, axis=0), 5000, paper=schedules.PAPER_PLANE),
+    "coronal": Stage(partial(PlaneLabelling, axis=1), 5000, paper=schedules.PAPER_PLANE),
+    "sagittal": Stage(partial(PlaneLabelling, axis=2), 5000, paper=schedules.PAPER_PLANE),
 }
 METHODS = {
     "fused": ("coarse", "fine"),
