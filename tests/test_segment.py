@@ -17,9 +17,11 @@ import wholeheart
 from wholeheart.analysis.metrics import dice
 from wholeheart.analysis.quality import review
 from wholeheart.analysis.volumes import Measurement
+from wholeheart.inference.framing import heart_scale
 from wholeheart.inference.model import SHIPPED
 from wholeheart.io.image_files import read_image_file, write_nifti
 from wholeheart.io.scan import Scan
+from wholeheart.methods.fused import look
 from wholeheart.synthesis.phantom import make_phantom
 from wholeheart.volume import Grid, Volume
 
@@ -209,3 +211,17 @@ def test_the_way_a_scan_is_stored_does_not_matter(data, model, tmp_path):
         found = wholeheart.segment(path, model=model)
         assert agreement(found.heart, first.heart) > 0.995
         assert np.mean(found.labels.aligned().array != first.labels.array) < 1e-4
+
+
+def test_only_thin_slices_with_contrast_get_the_finer_voxels(model):
+    def adult_voxel_mm(scan):
+        opinion = look(scan, model)
+        return opinion.image.grid.spacing[0] / heart_scale(opinion.site.volume_ml)
+
+    thin = make_phantom(scale=0.5).scan
+    thick = thin.resample(thin.grid.coarsened((1.5, 0, 0)))
+    assert adult_voxel_mm(thin) == pytest.approx(1.6, rel=0.08)
+    assert adult_voxel_mm(thick) == pytest.approx(2, rel=0.08)
+    assert adult_voxel_mm(make_phantom(scale=0.5, contrast=False).scan) == pytest.approx(
+        2, rel=0.08
+    )
