@@ -48,9 +48,10 @@ def _share_out_of_reach(points: np.ndarray, target: np.ndarray, spacing: np.ndar
     """An estimate from a few points of each surface. It only chooses the quicker search."""
     ours, theirs = (
         np.column_stack(np.unravel_index(flat[:: len(flat) // count + 1], target.shape)) * spacing
-        for flat, count in ((points, 64), (np.flatnonzero(target), 4000))
+        for flat, count in ((points, 32), (np.flatnonzero(target), 1500))
     )
-    squares = (ours**2).sum(1, keepdims=True) - 2 * ours @ theirs.T + (theirs**2).sum(1)
+    # Not a matrix product, which would set BLAS's threads spinning.
+    squares = np.square(ours.T[:, :, None] - theirs.T[:, None]).sum(0)
     return float(np.mean(squares.min(1) > (_REACHES[-1] * spacing[1]) ** 2))
 
 
