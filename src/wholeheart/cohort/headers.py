@@ -122,6 +122,8 @@ def _common(header: "Dataset") -> Facts:
 
 
 def _radiotherapy(facts: Facts, header: "Dataset") -> Iterator[Facts]:
+    from wholeheart.io.dicom_objects import series_in
+
     def referred(keyword: str) -> tuple[str, ...]:
         uids = (_text(item, "ReferencedSOPInstanceUID") for item in header.get(keyword) or [])
         return tuple(filter(None, uids))
@@ -133,11 +135,7 @@ def _radiotherapy(facts: Facts, header: "Dataset") -> Iterator[Facts]:
         yield facts._replace(kind="plan", refers=sets, is_treatment=is_treatment)
     elif facts.modality == "RTSTRUCT":
         for frame in header.get("ReferencedFrameOfReferenceSequence") or []:
-            series = [
-                _text(item, "SeriesInstanceUID")
-                for study in frame.get("RTReferencedStudySequence") or []
-                for item in study.get("RTReferencedSeriesSequence") or []
-            ]
+            series = [_text(item, "SeriesInstanceUID") for item in series_in(frame)]
             yield facts._replace(
                 kind="structures",
                 frame=_text(frame, "FrameOfReferenceUID"),

@@ -53,3 +53,9 @@ def _pixels(file: DicomFile) -> pydicom.Dataset:
     is_implicit, is_little_endian = map(bool, file.header.original_encoding)
     with file.open() as stream, BytesIO(read_pixel_element(file, stream)) as element:
         return read_dataset(element, is_implicit, is_little_endian)
+
+
+def series_in(frame: pydicom.Dataset) -> list[pydicom.Dataset]:
+    """The series that an item of an RTSTRUCT's Referenced Frame of Reference Sequence names."""
+    studies = frame.get("RTReferencedStudySequence") or []
+    return [item for study in studies for item in study.get("RTReferencedSeriesSequence") or []]

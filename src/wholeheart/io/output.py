@@ -19,7 +19,7 @@ def check_output_folder(
     folder: Path, names: Iterable[str], inputs: Iterable[Path] = (), *, overwrite: bool = False
 ) -> None:
     """Refuse to replace an input or, unless told to, a file that is not an untouched result."""
-    nearest = _nearest_existing(folder)
+    nearest = nearest_existing(folder)
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file. Give a folder for the results.")
     inputs = list(inputs)
@@ -109,7 +109,7 @@ def clear_staging(folder: Path) -> None:
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     """A scratch folder on the disk that `folder` is on, or will be on."""
-    staging = staging_in(_nearest_existing(folder))
+    staging = staging_in(nearest_existing(folder))
     staging.mkdir()
     try:
         yield staging
@@ -117,7 +117,7 @@ def _staging(folder: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _nearest_existing(folder: Path) -> Path:
+def nearest_existing(folder: Path) -> Path:
     return next(path for path in (folder, *folder.absolute().parents) if path.exists())
 
 

@@ -5,12 +5,11 @@ from scipy import ndimage
 
 from wholeheart.masks import grown, largest_component
 from wholeheart.structures import VENTRICLES, Label, is_any
-from wholeheart.synthesis.branches import wander
+from wholeheart.synthesis.branches import radius_near_bottom, wander
 from wholeheart.synthesis.layout import Layout
-from wholeheart.synthesis.shapes import BACK, LEFT, UP, add_tube, extreme, nearest
+from wholeheart.synthesis.shapes import BACK, LEFT, UP, Random, add_tube, extreme, nearest
 from wholeheart.volume import bounding_box
 
-Random = np.random.Generator
 _ROOT = 15  # Voxels of an artery, from its valve, that keep their drawn shape.
 
 
@@ -136,7 +135,7 @@ def finish_aorta(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
     behind = voxels[voxels[:, 1] > layout.spine - 16]
     if len(behind) > 50 and behind[:, 0].min() > layout.low[0] - 35:
         bottom = extreme(behind, -UP, 8)
-        radius = np.clip(np.sqrt((behind[:, 0] == behind[:, 0].min() + 5).sum() / np.pi), 3.5, 8)
+        radius = radius_near_bottom(behind, least=3.5)
         end = layout.at(layout.low[0] - 45, 7, 0.4 * (bottom[2] - layout.midline))
         add_tube(tissue, Label.Ao, [[*bottom, radius], [*end, 0.9 * radius]])
 

@@ -50,9 +50,9 @@ def wander(
     return np.column_stack([points, np.linspace(*radii, 5)])
 
 
-def _radius_near_bottom(voxels: np.ndarray) -> float:
+def radius_near_bottom(voxels: np.ndarray, least: float = 3) -> float:
     area = np.count_nonzero(voxels[:, 0] == voxels[:, 0].min() + 5)
-    return float(np.clip(np.sqrt(area / np.pi), 3, 8))
+    return float(np.clip(np.sqrt(area / np.pi), least, 8))
 
 
 def _grow_aorta(
@@ -67,7 +67,7 @@ def _grow_aorta(
         draw_tube(mask, wander(start, UP + side * lean * LEFT, 45, (radius, radius * 0.8), rng))
     bottom = extreme(voxels, -UP, 8)
     if centre[0] - 70 < bottom[0] < centre[0] and bottom[1] > centre[1] + 15:
-        radius = _radius_near_bottom(voxels)
+        radius = radius_near_bottom(voxels)
         length = bottom[0] - centre[0] + 70
         draw_tube(mask, wander(bottom, -UP - 0.15 * BACK, length, (radius, radius), rng))
 
@@ -89,7 +89,7 @@ def _grow_lower_vein(
     mask: np.ndarray, voxels: np.ndarray, centre: np.ndarray, rng: np.random.Generator
 ) -> None:
     bottom = extreme(voxels, -UP, 8)
-    radius = _radius_near_bottom(voxels)
+    radius = radius_near_bottom(voxels)
     length = max(bottom[0] - centre[0] + 55, 1)
     draw_tube(mask, wander(bottom, -UP, length, (radius, radius), rng))
 

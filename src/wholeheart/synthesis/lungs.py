@@ -4,10 +4,9 @@ import numpy as np
 
 from wholeheart.structures import ATRIA, Label, is_any
 from wholeheart.synthesis.layout import Layout
-from wholeheart.synthesis.shapes import LEFT, add_tube, draw_tube, extreme, nearest
+from wholeheart.synthesis.shapes import LEFT, Random, add_tube, draw_tube, extreme, nearest
 from wholeheart.synthesis.tissue import Tissue
 
-Random = np.random.Generator
 _FREE = (0, Tissue.LUNG, Tissue.MEDIASTINUM, Tissue.THYMUS, Tissue.THIN_WALL, Tissue.PERICARDIUM)
 _AROUND_AIRWAY = (*_FREE, Tissue.MUSCLE, Tissue.FAT)
 
@@ -16,6 +15,7 @@ def add_lung_trees(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
     lung = 3 * np.argwhere(tissue[::3, ::3, ::3] == Tissue.LUNG)
     arteries = np.argwhere(tissue == Label.PA)
     veins = np.argwhere(is_any(tissue, (Label.PV, Label.LA if Label.LA in tissue else ATRIA[1])))
+    rear = veins[veins[:, 1] > np.percentile(veins[:, 1], 45)]
     trees = {value: np.zeros(tissue.shape, bool) for value in (Label.PA, Label.PV, Tissue.AIR)}
     # Shunts flood the lungs, and a narrow outlet starves them.
     calibre, tips = rng.uniform(0.7, 1.3), int(rng.uniform(40, 110))
@@ -40,7 +40,6 @@ def add_lung_trees(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
             (own[own[:, 0] >= level], (0.5, 0.1)),
             (own[own[:, 0] < level], (-0.3, 1)),
         ):
-            rear = veins[veins[:, 1] > np.percentile(veins[:, 1], 45)]
             start = nearest(rear, extreme(rear, np.array([*lean, side])))
             for path in _tree(start, rng.choice(lobe, tips // 2), 3.9 * calibre, rng):
                 draw_tube(trees[Label.PV], path)

@@ -9,14 +9,13 @@ from wholeheart.synthesis.branches import split_pulmonary_veins
 from wholeheart.synthesis.hearts import add_coverings, dress, part_neighbours, pericardial_sac
 from wholeheart.synthesis.layout import Layout
 from wholeheart.synthesis.lungs import add_lung_trees
-from wholeheart.synthesis.shapes import tube_through
+from wholeheart.synthesis.shapes import Random, tube_through
 from wholeheart.synthesis.thorax import MARGIN, draw_thorax
 from wholeheart.synthesis.tissue import IN_HEART, Tissue
 from wholeheart.synthesis.veins import add_liver_veins, add_upper_veins
 from wholeheart.synthesis.ventricles import add_muscle, add_valves, beat, open_ventricular_septum
 from wholeheart.volume import bounding_box
 
-Random = np.random.Generator
 _BETWEEN_VESSELS = (0, Tissue.THIN_WALL, Tissue.MEDIASTINUM, Tissue.FAT, Tissue.PERICARDIUM)
 
 

@@ -9,6 +9,7 @@ from scipy import ndimage
 from wholeheart.structures import is_any
 from wholeheart.volume import Grid, Volume, bounding_box
 
+Random = np.random.Generator
 UP, BACK, LEFT = np.eye(3)
 
 

@@ -7,10 +7,9 @@ from wholeheart.masks import grown
 from wholeheart.structures import is_any
 from wholeheart.synthesis.branches import wander
 from wholeheart.synthesis.layout import Layout
-from wholeheart.synthesis.shapes import BACK, LEFT, UP, add_tube, distance_to, smooth_noise
+from wholeheart.synthesis.shapes import BACK, LEFT, UP, Random, add_tube, distance_to, smooth_noise
 from wholeheart.synthesis.tissue import Tissue
 
-Random = np.random.Generator
 MARGIN = ((0, 0), (8, 26), (42, 30))  # Voxels that it needs around a heart's canvas.
 _SOFT = (Tissue.MUSCLE, Tissue.BODY_FAT)
 

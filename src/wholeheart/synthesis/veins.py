@@ -5,10 +5,8 @@ import numpy as np
 from wholeheart.structures import ATRIA, Label, is_any
 from wholeheart.synthesis.branches import wander
 from wholeheart.synthesis.layout import Layout
-from wholeheart.synthesis.shapes import BACK, LEFT, UP, add_tube, extreme, nearest
+from wholeheart.synthesis.shapes import BACK, LEFT, UP, Random, add_tube, extreme, nearest
 from wholeheart.synthesis.tissue import Tissue
-
-Random = np.random.Generator
 
 
 def add_upper_veins(tissue: np.ndarray, layout: Layout, rng: Random) -> None:

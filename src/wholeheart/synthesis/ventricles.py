@@ -5,11 +5,16 @@ from scipy import ndimage
 
 from wholeheart.masks import grown, reachable
 from wholeheart.structures import ARTERIES, ATRIA, CHAMBERS, VEINS, VENTRICLES, Label, is_any
-from wholeheart.synthesis.shapes import close, distance_to, nearest, smooth_noise, tube_through
+from wholeheart.synthesis.shapes import (
+    Random,
+    close,
+    distance_to,
+    nearest,
+    smooth_noise,
+    tube_through,
+)
 from wholeheart.synthesis.tissue import LABELLED_AS, Tissue
 from wholeheart.volume import Grid, Volume
-
-Random = np.random.Generator
 
 
 def beat(pools: np.ndarray, systole: float, rng: Random) -> np.ndarray:

@@ -9,7 +9,7 @@ from torch import Tensor
 from wholeheart.inference.framing import OUTSIDE_HU
 from wholeheart.structures import BLOOD, Label
 from wholeheart.synthesis.tissue import IN_HEART, LABELLED_AS, Tissue
-from wholeheart.training.tensors import Random, by_tissue, noise_field, send
+from wholeheart.training.tensors import Random, by_tissue, log_uniform, noise_field, send
 
 _LEFT_HEART = [Label.PV, Label.LA, Label.LV, Label.Ao]
 _RIGHT_HEART = [Label.SVC, Label.RA, Label.RV, Label.PA]
@@ -32,16 +32,16 @@ _THORAX_HU = {
 
 def draw_enhancement(rng: Random, *, child: bool) -> np.ndarray:
     """Hounsfield units that contrast adds to each tissue."""
-    left = _log_uniform(rng, 150, 800) if child else _log_uniform(rng, 40, 500)
+    left = log_uniform(rng, 150, 800) if child else log_uniform(rng, 40, 500)
     # Even filling matters most: it leaves no step at a valve to go by.
-    right = left * (1 if rng.random() < 0.35 else _log_uniform(rng, 0.4, 1.7))
+    right = left * (1 if rng.random() < 0.35 else log_uniform(rng, 0.4, 1.7))
     added = np.zeros(IN_HEART, np.float32)
     added[_LEFT_HEART], added[_RIGHT_HEART] = left, right
     if child and rng.random() < 0.3:  # Shunts mix the arteries' blood.
         added[[Label.Ao, Label.PA]] = left + (right - left) * rng.random(2)
     added *= rng.normal(1, rng.uniform(0, 0.11), IN_HEART)
     if rng.random() < 0.55:
-        added[Label.SVC] *= _log_uniform(rng, 0.4, 4)
+        added[Label.SVC] *= log_uniform(rng, 0.4, 4)
         added[Label.RA] *= rng.uniform(0.7, 1.35)
     added[Label.IVC] = right * rng.uniform(0.05, 1.1 if child else 0.6)
     added[Tissue.VEIN_IN_LIVER] = added[Label.IVC] * rng.uniform(0.2, 1)
@@ -75,10 +75,6 @@ def draw_plain_tissues(rng: Random, *, child: bool) -> np.ndarray:
     hu[Tissue.BODY_FAT] = rng.uniform(-110, 10 if child else -80)
     hu[Tissue.MARROW] = hu[Tissue.BONE] * rng.uniform(0.25, 1 if child else 0.5)
     return hu
-
-
-def _log_uniform(rng: Random, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def mix_unevenly(

@@ -38,13 +38,11 @@ class Library:
             ]
         library = cls(chests, [], [])
         with ProcessPoolExecutor() as pool:
-            for path in pool.map(partial(store_patient, pack, cache), range(patients)):
-                library.add(path)
+            paths = pool.map(partial(store_patient, pack, cache), range(patients))
+            for number, path in enumerate(paths):
+                hearts = library.adults if number % _ADULT_EVERY == 0 else library.children
+                hearts.append(Heart.measure(np.load(path)))
         return library
-
-    def add(self, patient: Path) -> None:
-        hearts = self.adults if int(patient.stem) % _ADULT_EVERY == 0 else self.children
-        hearts.append(Heart.measure(np.load(patient)))
 
     def draw(self, view: View, rng: Random, device: torch.device, mix: Mix = EVERYTHING) -> Scene:
         kind = rng.choice(["real", "adult", "child"], p=[mix.real, mix.adult, mix.child])

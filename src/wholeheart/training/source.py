@@ -58,9 +58,6 @@ class Source(Protocol):
     def draw(self, view: View, rng: Random, device: torch.device, mix: Mix = EVERYTHING) -> Scene:
         """One random patch."""
 
-    def coarsened(self, factor: int) -> "Source":
-        """The same on voxels `factor` times as long, for views that would alias."""
-
 
 def warped_offsets(
     view: View, rng: Random, device: torch.device, *, mirrored: float = 0.0, strength: float = 1.0

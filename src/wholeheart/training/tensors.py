@@ -39,6 +39,10 @@ def by_tissue(table: ArrayLike, tissue: Tensor) -> Tensor:
     return send(table, tissue.device).index_select(0, tissue.flatten().int()).view(tissue.shape)
 
 
+def log_uniform(rng: Random, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
 def generator(rng: Random, device: torch.device) -> torch.Generator:
     return torch.Generator(device).manual_seed(int(rng.integers(1 << 62)))
 

@@ -13,7 +13,7 @@ from wholeheart.io.datasets.findings import ALL_CASES, Findings
 from wholeheart.io.dicom_files import open_zip, openers
 from wholeheart.io.dicom_frames import frames_of
 from wholeheart.io.dicom_headers import DicomFile, Opener, read_header
-from wholeheart.io.dicom_objects import read_object
+from wholeheart.io.dicom_objects import read_object, series_in
 from wholeheart.io.dicom_series import DicomSeries, read_series
 from wholeheart.io.intensity import MODALITIES
 from wholeheart.io.limits import FEWEST_SLICES
@@ -141,8 +141,7 @@ def _series(uid: str, header: pydicom.Dataset) -> Series:
 def _contours(place: Place, header: pydicom.Dataset) -> Contours:
     series = list(header.get("ReferencedSeriesSequence", []))
     for frame in header.get("ReferencedFrameOfReferenceSequence", []):
-        for study in frame.get("RTReferencedStudySequence", []):
-            series += study.get("RTReferencedSeriesSequence", [])
+        series += series_in(frame)
     rois = header.get("StructureSetROISequence", [])
     frames = [roi.get("ReferencedFrameOfReferenceUID") for roi in rois]
     return Contours(

@@ -65,9 +65,6 @@ class CaseSource:
         weights = np.sqrt([sum(1 / counts[n] for n in sorted(c.labelled)) for c in self.cases])
         return weights / weights.sum()
 
-    def coarsened(self, factor: int) -> "CaseSource":
-        return self  # Each layer is as coarse as its network's views already.
-
     def bounds(self) -> np.ndarray:
         """The first case's lowest and highest (z, y, x), in adult mm from its heart's centre."""
         framing, corners = self.cases[0].framing, self.cases[0].layers[self.layer].grid.corners

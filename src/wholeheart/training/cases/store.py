@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wholeheart.io.output import nearest_existing
+
 _MOST_GPU_BYTES = 2 << 30
 _ALIGNMENT = 64
 
@@ -25,8 +27,7 @@ class Store:
     """Add every array, then read them. The file has no name, so even a kill leaves no scan."""
 
     def __init__(self, near: Path) -> None:
-        folder = next(path for path in (near, *near.absolute().parents) if path.is_dir())
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(dir=nearest_existing(near))  # noqa: SIM115
         self._on_gpu: dict[Slot, Tensor] = {}
         self._gpu_bytes = 0
 

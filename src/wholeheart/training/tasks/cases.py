@@ -28,8 +28,8 @@ from wholeheart.training.tasks.volumes import (
     Labelling,
     Locating,
     RegionOfInterest,
-    choose_points,
-    with_positions,
+    as_batch,
+    as_input,
 )
 from wholeheart.training.tensors import Random, send
 
@@ -101,9 +101,8 @@ class CaseLabelling(OnCases, Labelling):
         shape = self.shape(rng, progress if device.type == "cpu" else 1)
         picks = [self.picked(rng) for _ in range(2)]
         drawn = [pick.patch(shape, rng, device) for pick in picks]
-        inputs, tissues = (torch.stack(parts) for parts in zip(*drawn, strict=True))
         known = self.known([pick.case for pick in picks], device)
-        return inputs, *choose_points(tissues, 12000, rng), *known
+        return *as_batch(drawn, 12000, rng), *known
 
     def logits(self, network: Network, batch: Batch) -> Tensor:
         logits, (_, _, tissue, tables, outlined) = super().logits(network, batch), batch
@@ -122,8 +121,7 @@ class CaseLabelling(OnCases, Labelling):
         spacing = np.full(3, voxel * np.exp(rng.normal(0, 0.073)))
         centre = np.array(shape) / 2 - self.placed(shape, rng)
         scene = self.source.draw(View(shape, spacing, centre), rng, device)
-        guess = centre + rng.normal(0, 4, 3) / voxel
-        return with_positions(scene.hu, guess, voxel), scene.tissue
+        return as_input(scene, centre, voxel, rng, slip_mm=(4, 4, 4))
 
     def adult_voxel(self) -> float:
         return self.case.framing.fine_voxel / self.case.framing.scale

@@ -12,7 +12,7 @@ from wholeheart.training.networks.light_unet import LightUNet
 from wholeheart.training.networks.parts import Network
 from wholeheart.training.source import Mix, View
 from wholeheart.training.tasks import Batch
-from wholeheart.training.tasks.volumes import Labelling, choose_points, with_positions
+from wholeheart.training.tasks.volumes import Labelling, as_batch, as_input
 from wholeheart.training.tensors import Random
 
 _ANGIOGRAMS = Mix(real=0.08, adult=0.04, child=0.88, adult_contrast=1.0)
@@ -32,8 +32,7 @@ class ShippedLabelling(Labelling):
     def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
         kinds = ((ANGIOGRAM_SPACING_MM, _ANGIOGRAMS), (self.spacing, _ANY_SCAN)) * self.pairs
         drawn = [self._draw(spacing, mix, rng, device) for spacing, mix in kinds]
-        inputs, tissues = (torch.stack(parts) for parts in zip(*drawn, strict=True))
-        return inputs, *choose_points(tissues, self.side**3 // 32, rng)
+        return as_batch(drawn, self.side**3 // 32, rng)
 
     def _draw(
         self, nominal: float, mix: Mix, rng: Random, device: torch.device
@@ -42,5 +41,4 @@ class ShippedLabelling(Labelling):
         spread = (45, 25, 25) if rng.random() < 0.25 else (18, 10, 10)
         centre = self.side / 2 - rng.normal((20, 14, -5), spread) / nominal
         scene = self.source.draw(View((self.side,) * 3, spacing, centre), rng, device, mix)
-        guess = centre + rng.normal(0, (7, 4, 4)) / nominal
-        return with_positions(scene.hu, guess, nominal), scene.tissue
+        return as_input(scene, centre, nominal, rng)

@@ -19,7 +19,7 @@ from wholeheart.training.networks.plain_unet import PlainUNet
 from wholeheart.training.networks.unet3plus import UNet3Plus
 from wholeheart.training.source import ANGIOGRAMS, PLANNING, Scene, View
 from wholeheart.training.tasks import Batch, Task
-from wholeheart.training.tensors import Random
+from wholeheart.training.tensors import Random, log_uniform
 
 _TUNING_SEED = 1 << 40
 
@@ -42,7 +42,7 @@ class BloodPool(Task):
 
     def view(self, rng: Random) -> View:
         side = POOL_SIDE if self.size == "paper" else POOL_SIDE // 2
-        pixel = float(np.exp(rng.uniform(np.log(170), np.log(560)))) / POOL_SIDE
+        pixel = log_uniform(rng, 170, 560) / POOL_SIDE
         spacing = np.array([40, pixel, pixel])
         centre = (
             np.array([0.5, side / 2, side / 2]) - rng.normal((20, 25, -5), (35, 28, 30)) / spacing

@@ -20,9 +20,9 @@ from wholeheart.training.losses import IGNORED, label_loss, mask_loss
 from wholeheart.training.networks.light_unet import LightUNet
 from wholeheart.training.networks.parts import Network
 from wholeheart.training.networks.plain_unet import PlainUNet
-from wholeheart.training.source import View
+from wholeheart.training.source import Scene, View
 from wholeheart.training.tasks import Batch, Task
-from wholeheart.training.tensors import Random, generator, send
+from wholeheart.training.tensors import Random, generator, log_uniform, send
 
 _CUBE = (CUBE_SIDE,) * 3
 _PAPER_WIDTHS = (32, 64, 128, 256)
@@ -45,7 +45,7 @@ class Locating(Task):
         return mask_loss(network.at_points(images, points).flatten().float(), tissue >= IN_HEART)
 
     def view(self, rng: Random) -> View:
-        spacing = np.full(3, np.exp(rng.uniform(np.log(3.2), np.log(9.5))))
+        spacing = np.full(3, log_uniform(rng, 3.2, 9.5))
         return View((48, 48, 48), spacing, 24 + rng.normal(0, (10, 6, 6)))
 
     def draw(self, rng: Random, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -71,7 +71,7 @@ class RegionOfInterest(Locating):
         return PlainUNet(3, _PAPER_WIDTHS, 1) if self.size == "paper" else super().network()
 
     def view(self, rng: Random) -> View:
-        width, height = rng.uniform(180, 460), np.exp(rng.uniform(np.log(130), np.log(550)))
+        width, height = rng.uniform(180, 460), log_uniform(rng, 130, 550)
         extent = np.array([height, width * rng.uniform(0.65, 1), width])
         return View(_CUBE, extent / CUBE_SIDE, 32 + rng.normal((0, -4, 2), (8, 4, 4)))
 
@@ -87,8 +87,7 @@ class Labelling(Task):
     def batch(self, rng: Random, progress: float, device: torch.device) -> Batch:
         shape = self.shape(rng, progress)
         drawn = [self.draw(shape, rng, device) for _ in range(2)]
-        inputs, tissues = (torch.stack(parts) for parts in zip(*drawn, strict=True))
-        return inputs, *choose_points(tissues, 12000, rng)
+        return as_batch(drawn, 12000, rng)
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
         logits, tissue = self.logits(network, batch).flatten(0, 1), batch[2]
@@ -117,8 +116,7 @@ class Labelling(Task):
         spacing = np.full(3, self.spacing * np.exp(rng.normal(0, 0.073)))
         centre = np.array(shape) / 2 - self.offset(rng)
         scene = self.source.draw(View(shape, spacing, centre), rng, device)
-        guess = centre + rng.normal(0, (7, 4, 4)) / self.spacing
-        return with_positions(scene.hu, guess, self.spacing), scene.tissue
+        return as_input(scene, centre, self.spacing, rng)
 
 
 class Chambers(Labelling):
@@ -138,9 +136,23 @@ class Chambers(Labelling):
         return rng.normal(np.array(CUBE_OFFSET_MM[::-1]) / self.spacing, 2)
 
 
-def with_positions(hu: Tensor, centre: np.ndarray, adult_spacing: float) -> Tensor:
-    axes = (send(axis, hu.device) for axis in positions(hu.shape, centre, adult_spacing))
-    return torch.stack([hu, *(axis.expand_as(hu) for axis in axes)])
+def as_input(
+    scene: Scene,
+    centre: np.ndarray,
+    adult_spacing: float,
+    rng: Random,
+    slip_mm: tuple[float, ...] = (7, 4, 4),
+) -> tuple[Tensor, Tensor]:
+    """The image with positions from a misjudged `centre`, and its tissue."""
+    guess = centre + rng.normal(0, slip_mm) / adult_spacing
+    hu = scene.hu
+    axes = (send(axis, hu.device) for axis in positions(hu.shape, guess, adult_spacing))
+    return torch.stack([hu, *(axis.expand_as(hu) for axis in axes)]), scene.tissue
+
+
+def as_batch(drawn: list[tuple[Tensor, Tensor]], points: int, rng: Random) -> Batch:
+    inputs, tissues = (torch.stack(parts) for parts in zip(*drawn, strict=True))
+    return inputs, *choose_points(tissues, points, rng)
 
 
 def choose_points(tissues: Tensor, count: int, rng: Random) -> tuple[Tensor, Tensor]:
