@@ -15,8 +15,8 @@ from scipy.spatial.transform import Rotation
 import wholeheart
 from wholeheart.analysis.anatomy.reading import read_anatomy
 from wholeheart.analysis.measurements.diameters import DIAMETERS
+from wholeheart.analysis.measurements.measured_heart import MeasuredHeart
 from wholeheart.analysis.measurements.sheet import take_measurements
-from wholeheart.analysis.measurements.subject import Subject
 from wholeheart.core.body_size import BodySize
 from wholeheart.core.volume import Grid, Volume, bounding_box
 from wholeheart.io.label_maps import read_label_map
@@ -29,7 +29,7 @@ PHANTOMS = ((0.35, 0.4, 1), (0.35, 0.6, 1), (0.6, 0.5, 2), (1.0, 1.0, 1), (1.0, 
 
 
 def measured(labels, image=None):
-    return take_measurements(Subject(labels, image, read_anatomy(labels, image)), BodySize())
+    return take_measurements(MeasuredHeart(labels, image, read_anatomy(labels, image)), BodySize())
 
 
 def phantoms(seeds):

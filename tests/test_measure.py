@@ -11,8 +11,8 @@ from measure_phantoms import ASD, CHAMBER_RADIUS, DIAMETERS, VSD, known_heart, s
 
 import wholeheart
 from wholeheart.analysis.anatomy.reading import read_anatomy
+from wholeheart.analysis.measurements.measured_heart import MeasuredHeart
 from wholeheart.analysis.measurements.sheet import take_measurements
-from wholeheart.analysis.measurements.subject import Subject
 from wholeheart.core.body_size import BodySize
 from wholeheart.core.intensity import OUTSIDE_HU
 from wholeheart.core.notes import Note
@@ -25,7 +25,7 @@ CHILD = BodySize(86, 12)
 
 def measured(labels, image=None, body=CHILD, notes=(), anatomy=None):
     anatomy = anatomy or read_anatomy(labels, image)
-    return take_measurements(Subject(labels, image, anatomy, notes), body)
+    return take_measurements(MeasuredHeart(labels, image, anatomy, notes), body)
 
 
 def diameters(sheet):

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from wholeheart.core.growing import grow
 from wholeheart.methods.matching.cuts import NAMES, _changes, _widest_tree, choose_labels
-from wholeheart.methods.matching.distance import earth_movers, fit_pose
+from wholeheart.methods.matching.distance import earth_movers, fit_alignment
 from wholeheart.methods.matching.graph import Graph
 from wholeheart.methods.matching.territories import Territories
 
@@ -34,8 +34,8 @@ def test_the_distance_is_the_earth_movers_with_weights_of_r_cubed():
 def test_a_pose_is_found_again(rng):
     points = rng.normal(size=(9, 3))
     moved = Rotation.from_quat(rng.normal(size=4)).apply(points) * rng.uniform(0.8, 1.25) + 5
-    assert np.allclose(fit_pose(points, moved, rng.uniform(1, 2, 9))(points), moved, atol=1e-6)
-    assert np.linalg.det(fit_pose(points, -moved, np.ones(9)).turn) == pytest.approx(1)
+    assert np.allclose(fit_alignment(points, moved, rng.uniform(1, 2, 9))(points), moved, atol=1e-6)
+    assert np.linalg.det(fit_alignment(points, -moved, np.ones(9)).turn) == pytest.approx(1)
 
 
 @given(generators)

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from wholeheart.core.vectors import unit
+
 Colour = tuple[int, int, int]
 
 # Patient (left, posterior, superior) mm to (left, superior, anterior) m: a turn, not a mirror.
@@ -74,12 +76,6 @@ class Part:
         shares = np.divide(self.colour, 255)
         linear = np.where(shares > 0.04045, ((shares + 0.055) / 1.055) ** 2.4, shares / 12.92)
         return linear.round(4).tolist()
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """A vector, or each row, at length 1. Zeros get an arbitrary direction."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
-    return np.divide(vectors, lengths, out=np.full(vectors.shape, 3**-0.5), where=lengths > 0)
 
 
 def as_text(pattern: str, rows: np.ndarray) -> str:

@@ -7,7 +7,8 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from wholeheart.io.mesh import Colour, Mesh, as_text, unit
+from wholeheart.core.vectors import unit
+from wholeheart.io.mesh import Colour, Mesh, as_text
 
 _NOTE = "wholeheart, millimetres, SPACE=LPS"  # 3D Slicer reads the space from this.
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])

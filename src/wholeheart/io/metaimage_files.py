@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from wholeheart.io.nrrd_files import read_values
+from wholeheart.io.nrrd_files import read_raw_values
 from wholeheart.io.stacks import LONGEST_HEADER_BYTES, Stack, data_files, millimetres_per_unit
 
 _FIELD = re.compile(rb"^[ \t]*(\w+)[ \t]*[=:](.*)\n?", re.M)
@@ -81,7 +81,9 @@ def _read_values(fields: dict[str, str], count: int, files: list[Path], start: i
     if is_text or is_set("CompressedData"):
         as_nrrd = {"type": _ITEM_TYPES[item], "endian": "big" if is_big_endian else "little"}
         encoding = "text" if is_text else "gzip"
-        return read_values(as_nrrd | {"sizes": [count], "encoding": encoding}, files, skip or start)
+        return read_raw_values(
+            as_nrrd | {"sizes": [count], "encoding": encoding}, files, skip or start
+        )
 
     size = count // len(files) * np.dtype(_ITEM_TYPES[item].replace("float", "single")).itemsize
     lasts = [file.stat().st_size - size for file in files]

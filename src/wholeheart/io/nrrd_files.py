@@ -51,9 +51,11 @@ def read_nrrd(path: Path) -> tuple[Stack, dict[str, str]]:
 
     def read() -> np.ndarray:
         if "data file" in header:
-            values = read_values(header, data_files(path, header["data file"], listed, sizes), 0)
+            values = read_raw_values(
+                header, data_files(path, header["data file"], listed, sizes), 0
+            )
         else:
-            values = read_values(header, [path], end.end() if end else 0)
+            values = read_raw_values(header, [path], end.end() if end else 0)
         array = values.reshape(sizes, order="F").transpose(order[::-1])
         return array.reshape(-1, *array.shape[-3:])
 
@@ -61,7 +63,7 @@ def read_nrrd(path: Path) -> tuple[Stack, dict[str, str]]:
     return Stack(stated, steps * scales, origin * scales, read), pairs
 
 
-def read_values(header: dict[str, Any], files: list[Path], start: int) -> np.ndarray:
+def read_raw_values(header: dict[str, Any], files: list[Path], start: int) -> np.ndarray:
     """Flat, from files that each hold an even share of them from `start` on."""
     import nrrd
 

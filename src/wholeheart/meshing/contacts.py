@@ -8,8 +8,8 @@ import cc3d
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Grid, Volume
-from wholeheart.io.mesh import unit
 
 Pair = tuple[int, int]
 
@@ -21,7 +21,7 @@ _NEIGHBOURHOOD = np.array(list(product((-2, 0, 2), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class ContactPatch:
     """Faces between two `labels`, the lower first. Each lies a step of `steps` from its voxel."""
 
     labels: Pair
@@ -42,7 +42,7 @@ class Patch:
     def distances_to(self, position: ArrayLike) -> np.ndarray:
         return np.linalg.norm(self.points - position, axis=1)
 
-    def part(self, chosen: np.ndarray) -> "Patch":
+    def part(self, chosen: np.ndarray) -> "ContactPatch":
         return replace(self, voxels=self.voxels[chosen], steps=self.steps[chosen])
 
 
@@ -100,12 +100,12 @@ def _bridge(blood: np.ndarray, start: np.ndarray, step: np.ndarray) -> bool:
     return False
 
 
-def patches_of(blood: Volume) -> list[Patch]:
+def patches_of(blood: Volume) -> list[ContactPatch]:
     """Each separate place where two labels touch, the largest first."""
     voxels, steps, pairs = _shared_faces(blood.array)
     keys, patches = pairs.astype(int) @ (256, 1), []
     for key in np.unique(keys).tolist():
-        whole = Patch(divmod(key, 256), voxels, steps, blood.grid).part(keys == key)
+        whole = ContactPatch(divmod(key, 256), voxels, steps, blood.grid).part(keys == key)
         here = whole.voxels - whole.voxels.min(0)
         touching = np.zeros(here.max(0) + 2, bool)
         touching[*here.T] = touching[*(here + whole.steps).T] = True
@@ -114,7 +114,7 @@ def patches_of(blood: Volume) -> list[Patch]:
     return sorted(patches, key=lambda patch: -patch.area_mm2)
 
 
-def wall_off(blood: np.ndarray, patches: Sequence[Patch]) -> None:
+def wall_off(blood: np.ndarray, patches: Sequence[ContactPatch]) -> None:
     """Clear one voxel at each face of `patches`, on the side that is thicker there."""
     if not patches:
         return

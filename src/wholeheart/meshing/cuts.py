@@ -9,8 +9,8 @@ from wholeheart.analysis.anatomy.contacts import distances
 from wholeheart.analysis.anatomy.reading import Anatomy
 from wholeheart.core.errors import InputError
 from wholeheart.core.structures import ARTERIES, ATRIA, BLOOD, VENTRICLES, Label, is_any
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Grid, Volume
-from wholeheart.io.mesh import unit
 
 Valves = dict[str, dict[str, Any]]
 

@@ -12,8 +12,9 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
 
 from wholeheart.core.structures import ARTERIES, ATRIA, CHAMBERS, VENTRICLES, Label, is_any
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Volume, bounding_box
-from wholeheart.io.mesh import Mesh, unit
+from wholeheart.io.mesh import Mesh
 from wholeheart.meshing.contacts import Stump
 from wholeheart.meshing.cuts import Plane
 from wholeheart.meshing.fields import labels_at

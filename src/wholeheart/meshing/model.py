@@ -11,7 +11,7 @@ from wholeheart.core.notes import Note, Noted
 from wholeheart.core.threads import usable_cores
 from wholeheart.core.volume import Volume
 from wholeheart.io.mesh import Mesh, Part
-from wholeheart.meshing.contacts import Patch
+from wholeheart.meshing.contacts import ContactPatch
 from wholeheart.meshing.legend import Legend
 from wholeheart.meshing.openings import Openings
 from wholeheart.meshing.pieces import Piece
@@ -165,7 +165,7 @@ class HeartModel(Noted):
             for name, piece in named
         ]
 
-    def _describe(self, contact: Patch) -> dict[str, Any]:
+    def _describe(self, contact: ContactPatch) -> dict[str, Any]:
         return {
             "between": [self.legend.names[label] for label in contact.labels],
             "area_mm2": round(contact.area_mm2, 1),

@@ -21,7 +21,7 @@ from wholeheart.core.structures import (
 )
 from wholeheart.core.veins import drain_veins
 from wholeheart.core.volume import Volume
-from wholeheart.meshing.contacts import Pair, Patch, patches_of, wall_off
+from wholeheart.meshing.contacts import ContactPatch, Pair, patches_of, wall_off
 from wholeheart.meshing.fields import padded
 from wholeheart.meshing.pieces import corners_around
 
@@ -51,9 +51,9 @@ _WHOLE_INLET = 0.85
 class Openings:
     """`undetermined` has the largest closed patch of each finding that the reading leaves open."""
 
-    open: list[Patch] = field(default_factory=list)
-    closed: list[Patch] = field(default_factory=list)
-    undetermined: dict[str, Patch] = field(default_factory=dict)
+    open: list[ContactPatch] = field(default_factory=list)
+    closed: list[ContactPatch] = field(default_factory=list)
+    undetermined: dict[str, ContactPatch] = field(default_factory=dict)
     by_person: list[str] = field(default_factory=list)  # The findings that a person settled.
     unplaced: list[str] = field(default_factory=list)  # Defects that the labels have no place for.
 
@@ -114,7 +114,7 @@ def open_defects(labels: Volume, anatomy: Anatomy) -> None:
             near.array[bore] = grow(near.array * is_any(near.array, VENTRICLES), bore)[bore]
 
 
-def _is_usual(patch: Patch, anatomy: Anatomy, drained: np.ndarray) -> bool:
+def _is_usual(patch: ContactPatch, anatomy: Anatomy, drained: np.ndarray) -> bool:
     """Whether it is a valve, a vein's mouth, or else to be taken as the user drew it."""
     first, second = patch.labels
     if second not in BLOOD:
@@ -133,7 +133,7 @@ def _is_usual(patch: Patch, anatomy: Anatomy, drained: np.ndarray) -> bool:
     return bool(drained[*patch.voxels[0]] == drained[*(patch.voxels + patch.steps)[0]])
 
 
-def _is_valve(patch: Patch, anatomy: Anatomy) -> bool:
+def _is_valve(patch: ContactPatch, anatomy: Anatomy) -> bool:
     ventricle, other = (Label(label) for label in patch.labels)
     if (valve := anatomy.valves.get(other.name)) is None:
         return False
@@ -151,7 +151,7 @@ def _is_valve(patch: Patch, anatomy: Anatomy) -> bool:
     return has_part and bool(patch.distances_to(valve["position_mm"]).min() < reach)
 
 
-def _at_finding(patch: Patch, alike: list[Patch], anatomy: Anatomy) -> np.ndarray:
+def _at_finding(patch: ContactPatch, alike: list[ContactPatch], anatomy: Anatomy) -> np.ndarray:
     """The faces that an affirmed finding opens. `alike` are the patches between the same labels."""
     is_open = np.zeros(len(patch.voxels), bool)
     for finding in filter(anatomy.findings.get, _FINDINGS.get(patch.labels, ())):

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wholeheart.io.mesh import Mesh, unit
+from wholeheart.core.vectors import unit
+from wholeheart.io.mesh import Mesh
 
 if TYPE_CHECKING:
     from manifold3d import Manifold

@@ -8,8 +8,8 @@ from wholeheart.analysis.measurements.pulmonary import way_to_fork
 from wholeheart.core.atria import beyond_body
 from wholeheart.core.masks import grown, reachable
 from wholeheart.core.structures import ARTERIES, Label, is_any
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Volume, bounding_box
-from wholeheart.io.mesh import unit
 from wholeheart.meshing.contacts import Stump, stumps_of
 from wholeheart.meshing.legend import Legend
 from wholeheart.meshing.pieces import Piece, pieces_of
@@ -84,7 +84,7 @@ def _cut_back(labels: Volume, vessel: Label, reach: np.ndarray, scale: float) ->
     return stumps_of(labels.with_array(kept * np.uint8(vessel)), stout & ~within)
 
 
-def drop_strays(labels: Volume, legend: Legend) -> list[tuple[int, Piece]]:
+def drop_loose_blood(labels: Volume, legend: Legend) -> list[tuple[int, Piece]]:
     """Take out the loose pieces of blood that are no part of the heart, and give each its label."""
     blood = labels.array * is_any(labels.array, legend.blood)
     loose = pieces_of(labels.with_array(blood > 0))[1:]

@@ -87,7 +87,7 @@ def mesh(
             stumps = trimming.trim_lung_vessels(volume, anatomy)
     volume = padded(volume.crop(bounding_box(volume.array)), design.reach_mm(kind))
     bridge_blood(volume, legend)
-    strays = trimming.drop_strays(volume, legend)
+    strays = trimming.drop_loose_blood(volume, legend)
     blood = only(volume, legend.blood)
     cuts = list(cuts) or ([FOUR_CHAMBER] if split else [])
     planes = [parse_cut(text, blood, anatomy) for text in cuts]

@@ -5,8 +5,9 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from wholeheart.core.threads import usable_cores
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Grid, Volume
-from wholeheart.io.mesh import Mesh, unit
+from wholeheart.io.mesh import Mesh
 from wholeheart.meshing.ends import End
 from wholeheart.meshing.fields import steps_within
 from wholeheart.meshing.pieces import corners_around

@@ -39,7 +39,7 @@ class StructureDose:
         return entry | {"eqd2": _figures(self.eqd2, metrics)} if with_eqd2 else entry
 
 
-def measure(
+def measure_doses(
     outlines: dict[str, Outline], courses: list[Course], alpha_beta: float | None
 ) -> dict[str, StructureDose]:
     """Add up the courses in each outline. With `alpha_beta`, each course needs its fractions."""

@@ -10,7 +10,7 @@ from wholeheart.analysis.dose.limits import check, review_limits
 from wholeheart.analysis.dose.metrics import Metric
 from wholeheart.analysis.dose.protocols import Protocol, read_protocol
 from wholeheart.analysis.dose.result import DoseResult
-from wholeheart.analysis.dose.statistics import USUAL_METRICS, StructureDose, measure
+from wholeheart.analysis.dose.statistics import USUAL_METRICS, StructureDose, measure_doses
 from wholeheart.analysis.dose.treatment import PlanSummary, review_treatment
 from wholeheart.core.errors import InputError
 from wholeheart.core.names import names_for
@@ -78,7 +78,7 @@ def measure_dose(
     notes += review_treatment(courses, summaries, plans)
     if alpha_beta:
         courses = with_fractions(courses, fractions)
-    measured = measure(drawn.outlines, courses, alpha_beta)
+    measured = measure_doses(drawn.outlines, courses, alpha_beta)
     _check_coverage(measured, source)
     notes += _review(drawn, measured)
     verdicts = [check(limit, measured, notes) for limit in protocol.limits]

@@ -10,7 +10,7 @@ import numpy as np
 from wholeheart.analysis.evaluation.cases import CaseScores
 from wholeheart.analysis.evaluation.statistics import (
     limits_of_agreement,
-    structure_names,
+    scored_structures,
     values_of,
     volume_pairs,
 )
@@ -25,7 +25,7 @@ _BOX_PITCH, _BOX_HEIGHT = 28, 320
 def box_plot(series: Mapping[str, Collection[CaseScores]], metric: str) -> str:
     """A box for each structure and series. Whiskers reach up to 1.5 boxes' lengths."""
     everything = [case for cases in series.values() for case in cases]
-    names = structure_names(everything)
+    names = scored_structures(everything)
     known = [v for name in names for v in values_of(everything, name, metric) if v is not None]
     axis = Axis.covering([0, 1, *known], _BOX_HEIGHT, 0)
     slot, legend = _BOX_PITCH * (len(series) + 1), list(zip(series, cycle(_COLOURS)))
@@ -51,7 +51,7 @@ def box_plot(series: Mapping[str, Collection[CaseScores]], metric: str) -> str:
 def bland_altman_plot(cases: Collection[CaseScores]) -> str:
     """For each structure, the difference in volume against the mean volume."""
     panels = []
-    for name in structure_names(cases):
+    for name in scored_structures(cases):
         pairs = volume_pairs(cases, name)
         if not len(pairs):
             continue

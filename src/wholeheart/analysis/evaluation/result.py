@@ -8,7 +8,7 @@ from typing import Any
 from wholeheart.analysis.evaluation.cases import CaseScores
 from wholeheart.analysis.evaluation.plots import BOX_PLOTS, bland_altman_plot, box_plot
 from wholeheart.analysis.evaluation.scores import StructureScore
-from wholeheart.analysis.evaluation.statistics import compare, summarise
+from wholeheart.analysis.evaluation.statistics import compare, summary_of
 from wholeheart.core.errors import InputError
 from wholeheart.core.notes import Note, Noted
 from wholeheart.io.output import check_output_folder, output_folder, write_json
@@ -41,7 +41,7 @@ class Evaluation(Noted):
 
     @property
     def summary(self) -> dict[str, Any]:
-        return summarise(self.cases.values())
+        return summary_of(self.cases.values())
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of the JSON file."""
@@ -96,9 +96,9 @@ class Evaluation(Noted):
         if self.is_single:
             return next(iter(cases.values())).to_dict()
         each = {n: own.to_dict() | {"group": self.groups.get(n)} for n, own in cases.items()}
-        found = {"cases": each, "summary": summarise(cases.values())}
+        found = {"cases": each, "summary": summary_of(cases.values())}
         if groups := self._grouped(cases):
-            found["groups"] = {group: summarise(part.values()) for group, part in groups.items()}
+            found["groups"] = {group: summary_of(part.values()) for group, part in groups.items()}
         return found
 
     def _grouped(self, cases: dict[str, CaseScores]) -> dict[str, dict[str, CaseScores]]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wholeheart.analysis.evaluation.cases import CaseScores
-from wholeheart.analysis.evaluation.statistics import structure_names, values_of
+from wholeheart.analysis.evaluation.statistics import scored_structures, values_of
 from wholeheart.cases.names import listed
 from wholeheart.core.errors import InputError
 from wholeheart.core.notes import Note
@@ -21,7 +21,7 @@ def reviewed(
     """One method's cases with only the structures that can be judged, and all there is to say."""
     offered = {name for case in cases.values() for name in case.offered}
     kept, notes = [], []
-    for name in structure_names(cases.values()):
+    for name in scored_structures(cases.values()):
         statuses = {*values_of(cases.values(), name, "status")} - {None}
         if name in offered and (len(cases) == 1 or statuses != {"invented"}):
             kept.append(name)

@@ -13,7 +13,7 @@ _QUANTILES = {"min": 0, "q1": 25, "median": 50, "q3": 75, "max": 100}
 _DECIMALS = 9  # Differences that are equal but for rounding must tie.
 
 
-def structure_names(cases: Collection[CaseScores]) -> list[str]:
+def scored_structures(cases: Collection[CaseScores]) -> list[str]:
     """Ours in the table's order, and then the others."""
     found = dict.fromkeys(name for case in cases for name in case.structures)
     return list(dict.fromkeys([*(own.name for own in TABLE.values() if own.name in found), *found]))
@@ -24,12 +24,12 @@ def values_of(cases: Iterable[CaseScores], structure: str, metric: str) -> list[
     return [getattr(case.structures.get(structure), metric, None) for case in cases]
 
 
-def summarise(cases: Collection[CaseScores]) -> dict[str, Any]:
+def summary_of(cases: Collection[CaseScores]) -> dict[str, Any]:
     structures = {}
-    for name in structure_names(cases):
+    for name in scored_structures(cases):
         statuses = values_of(cases, name, "status")
         structures[name] = {
-            **{metric: describe(values_of(cases, name, metric)) for metric in METRICS},
+            **{metric: distribution(values_of(cases, name, metric)) for metric in METRICS},
             "volume_difference_ml": limits_of_agreement(volume_pairs(cases, name)),
             "missed": statuses.count("missed"),
             "invented": statuses.count("invented"),
@@ -37,16 +37,16 @@ def summarise(cases: Collection[CaseScores]) -> dict[str, Any]:
     return {
         "cases": len(cases),
         "missed_cases": sum(case.missed for case in cases),
-        "mean_dice": describe([case.mean_dice for case in cases]),
+        "mean_dice": distribution([case.mean_dice for case in cases]),
         "structures": structures,
         "connections": _agreement(cases),
     }
 
 
-def describe(values: Sequence[float | None]) -> dict[str, Any]:
+def distribution(values: Sequence[float | None]) -> dict[str, Any]:
     """The count, mean, sample standard deviation and quartiles of the values that exist.
 
-    >>> found = describe([1.0, None, 2.0, 3.0])
+    >>> found = distribution([1.0, None, 2.0, 3.0])
     >>> found["n"], found["median"], found["sd"]
     (3, 2.0, 1.0)
     """
@@ -66,7 +66,7 @@ def volume_pairs(cases: Collection[CaseScores], structure: str) -> np.ndarray:
 
 def limits_of_agreement(pairs: np.ndarray) -> dict[str, Any]:
     """Bland and Altman's bias, and the limits that hold 95% of normal differences."""
-    spread = describe((pairs[:, 0] - pairs[:, 1]).tolist())
+    spread = distribution((pairs[:, 0] - pairs[:, 1]).tolist())
     bias, sd = spread["mean"], spread["sd"]
     lower, upper = (None, None) if sd is None else (bias - 1.96 * sd, bias + 1.96 * sd)
     return {"n": spread["n"], "bias": bias, "lower": lower, "upper": upper}
@@ -82,7 +82,7 @@ def compare(first: Mapping[str, CaseScores], second: Mapping[str, CaseScores]) -
                 metric: paired_tests(*(values_of(side, name, metric) for side in sides))
                 for metric in METRICS
             }
-            for name in structure_names(sides[0])
+            for name in scored_structures(sides[0])
         },
     }
 

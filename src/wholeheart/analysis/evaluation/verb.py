@@ -13,7 +13,7 @@ from wholeheart.analysis.evaluation.regions import CaseRegions, read_case
 from wholeheart.analysis.evaluation.result import Evaluation
 from wholeheart.analysis.evaluation.review import reviewed
 from wholeheart.analysis.evaluation.sides import Side, find_side
-from wholeheart.analysis.evaluation.statistics import structure_names
+from wholeheart.analysis.evaluation.statistics import scored_structures
 from wholeheart.cases.drawings import WALLED_CHAMBERS
 from wholeheart.cases.names import listed
 from wholeheart.cases.naming import Naming, own_names
@@ -84,7 +84,7 @@ def evaluate(
 
     cases, doubts = reviewed(scored[0], methods[0].path)
     notes += methods[0].notes + doubts + truth.notes
-    walled = tuple(name for name in structure_names(cases.values()) if name in WALLED_CHAMBERS)
+    walled = tuple(name for name in scored_structures(cases.values()) if name in WALLED_CHAMBERS)
     if walled and (truth.has_pools or methods[0].has_pools):
         text = "One side's chambers are blood pools, and the other's seem to include their walls."
         notes.append(Note("walls_differ", text, walled))
@@ -129,4 +129,4 @@ def _draw_worst(
         (reference, predicted, *_), scores = regions_of(name), cases[name].structures
         each = listed((f"{part} {score.dice:.2f}" for part, score in scores.items()), most=8)
         strips[f"{name}: mean Dice {mean:.2f} ({each})"] = draw_case(predicted, reference, scores)
-    return sheet_png(strips, structure_names(cases.values())) if strips else None
+    return sheet_png(strips, scored_structures(cases.values())) if strips else None

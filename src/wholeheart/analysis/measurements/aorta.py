@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from wholeheart.analysis.measurements.course import Course
 from wholeheart.analysis.measurements.cross_sections import CrossSection
-from wholeheart.analysis.measurements.subject import Subject, UnmeasurableError
+from wholeheart.analysis.measurements.measured_heart import MeasuredHeart, UnmeasurableError
+from wholeheart.analysis.measurements.vessel_path import VesselPath
 from wholeheart.core.structures import Label
-from wholeheart.io.mesh import unit
+from wholeheart.core.vectors import unit
 
 _USUAL_TOP = 105.0
 _SINUS_DEPTH = 0.4  # From the annulus to the sinuses' widest, as a share of that width.
@@ -20,13 +20,13 @@ _DIAPHRAGM_BELOW_VALVE, _NEAR_DIAPHRAGM = 50.0, 35.0
 
 
 class Aorta:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: MeasuredHeart) -> None:
         if "Ao" not in subject.anatomy.vessels:
             raise UnmeasurableError("No aorta that leaves a ventricle is labelled.")
         line = subject.anatomy.vessels["Ao"]
         near = np.array(line["distance_mm"]) < _LONGEST * subject.scale
         points, widths = (np.array(line[key])[near] for key in ("points_mm", "diameter_mm"))
-        self._course = Course(subject, Label.Ao, points, widths)
+        self._course = VesselPath(subject, Label.Ao, points, widths)
         self._scale = subject.scale
         self.up = upward_along(points, subject.scale)
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Volume
-from wholeheart.io.mesh import unit
 
 RAYS = 36
 ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)

@@ -11,17 +11,17 @@ from wholeheart.analysis.anatomy.corrections import PERSON
 from wholeheart.analysis.anatomy.walls import Crossing
 from wholeheart.analysis.measurements import cross_sections as across
 from wholeheart.analysis.measurements.cross_sections import CrossSection
-from wholeheart.analysis.measurements.orifices import on_image_edges, outline_of
-from wholeheart.analysis.measurements.subject import (
+from wholeheart.analysis.measurements.measured_heart import (
     OUT_OF_VIEW,
-    Subject,
+    MeasuredHeart,
     UnmeasurableError,
     contacts_in,
 )
+from wholeheart.analysis.measurements.orifices import on_image_edges, outline_of
 from wholeheart.analysis.measurements.valves import VALVES, orifice
 from wholeheart.core.structures import ATRIA, BLOOD, VENTRICLES, Label, is_any
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Grid, Volume, labels_on
-from wholeheart.io.mesh import unit
 
 SEPTA = {"vsd": VENTRICLES, "asd": ATRIA}
 _SEPTUM_ADULT_MM = 5.0  # The narrowest place is sought this far from where the labels meet.
@@ -30,7 +30,9 @@ _TILTS_DEGREES = (30, 20, 12, 6)
 _LEAST_STEP_HU = 60
 
 
-def defect(subject: Subject, pair: tuple[Label, Label], evidence: dict[str, Any]) -> CrossSection:
+def defect(
+    subject: MeasuredHeart, pair: tuple[Label, Label], evidence: dict[str, Any]
+) -> CrossSection:
     """The opening that `evidence` tells of: on the image where it shows one, or else as drawn."""
     subject.check_trusted(*pair)
     if "diameter_mm" not in evidence:
@@ -53,7 +55,7 @@ def defect(subject: Subject, pair: tuple[Label, Label], evidence: dict[str, Any]
     return found
 
 
-def rims_of(subject: Subject, section: CrossSection) -> dict[str, float | None]:
+def rims_of(subject: MeasuredHeart, section: CrossSection) -> dict[str, float | None]:
     """The shortest way from a defect's edge to each valve that there is."""
     rims: dict[str, float | None] = dict.fromkeys(VALVES)
     for name in VALVES:
@@ -64,7 +66,7 @@ def rims_of(subject: Subject, section: CrossSection) -> dict[str, float | None]:
 
 
 def _as_drawn(
-    subject: Subject,
+    subject: MeasuredHeart,
     image: Volume | None,
     pair: tuple[Label, Label],
     position: np.ndarray,
@@ -81,7 +83,11 @@ def _as_drawn(
 
 
 def _blood_field(
-    subject: Subject, image: Volume, pair: tuple[Label, Label], position: np.ndarray, reach: float
+    subject: MeasuredHeart,
+    image: Volume,
+    pair: tuple[Label, Label],
+    position: np.ndarray,
+    reach: float,
 ) -> Volume | None:
     """Positive in the two chambers' blood. The labels say only what is another structure's."""
     from scipy import ndimage

@@ -10,13 +10,13 @@ import numpy as np
 
 from wholeheart.analysis.measurements.aorta import Aorta
 from wholeheart.analysis.measurements.cross_sections import CrossSection
+from wholeheart.analysis.measurements.measured_heart import MeasuredHeart, UnmeasurableError
 from wholeheart.analysis.measurements.pulmonary import PulmonaryArteries
-from wholeheart.analysis.measurements.subject import Subject, UnmeasurableError
 from wholeheart.analysis.measurements.valves import annulus
 from wholeheart.core.structures import Label
 
 NORM_SURFACES_M2 = (0.15, 2.0)
-Finder = Callable[[Subject], CrossSection]
+Finder = Callable[[MeasuredHeart], CrossSection]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Diameter:
 
 
 def _along(artery: type, label: Label, place: Callable[[Any], CrossSection]) -> Finder:
-    def find(subject: Subject) -> CrossSection:
+    def find(subject: MeasuredHeart) -> CrossSection:
         subject.check_trusted(label)
         return place(subject.shared(artery))
 
@@ -54,7 +54,7 @@ def _valve(name: str) -> Finder:
     return partial(annulus, name=name)
 
 
-def _aortic_annulus(subject: Subject) -> CrossSection:
+def _aortic_annulus(subject: MeasuredHeart) -> CrossSection:
     """No image shows where a model should end the ventricle, and it tends to do so too soon."""
     drawn = annulus(subject, "aortic")
     if subject.image is not None:

@@ -8,8 +8,8 @@ import numpy as np
 from wholeheart.analysis.anatomy.contacts import Contact
 from wholeheart.analysis.measurements import cross_sections as across
 from wholeheart.analysis.measurements.cross_sections import RAYS, CrossSection
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Grid, Volume
-from wholeheart.io.mesh import unit
 
 _PIXELS_PER_VOXEL = 3
 

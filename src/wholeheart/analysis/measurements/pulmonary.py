@@ -7,11 +7,11 @@ import numpy as np
 from wholeheart.analysis.anatomy.contacts import distances
 from wholeheart.analysis.anatomy.reading import Anatomy
 from wholeheart.analysis.measurements.aorta import upward_along
-from wholeheart.analysis.measurements.course import Course
 from wholeheart.analysis.measurements.cross_sections import CrossSection
-from wholeheart.analysis.measurements.subject import Subject, UnmeasurableError
+from wholeheart.analysis.measurements.measured_heart import MeasuredHeart, UnmeasurableError
+from wholeheart.analysis.measurements.vessel_path import VesselPath
 from wholeheart.core.structures import Label
-from wholeheart.io.mesh import unit
+from wholeheart.core.vectors import unit
 
 _SIDES = ("PA_left", "PA_right")
 _FOLLOWED = 65.0  # Beyond the fork; further on, the artery has divided in the lung.
@@ -31,14 +31,14 @@ class _Line:
 
 
 class PulmonaryArteries:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: MeasuredHeart) -> None:
         if not set(_SIDES) <= set(subject.anatomy.vessels):
             raise UnmeasurableError("No pulmonary artery is labelled.")
         self._subject = subject
         self._lines, self._fork = _lines_and_fork(subject.anatomy)
         if _lies_turned_round(subject.anatomy, self._lines):
             self._lines.reverse()
-        self._courses: dict[int, Course] = {}
+        self._courses: dict[int, VesselPath] = {}
 
     def trunk(self) -> CrossSection:
         if "PA" not in self._subject.anatomy.valves:
@@ -65,10 +65,10 @@ class PulmonaryArteries:
         start = course.along[min(are_clear[0].argmax(), len(course.along) - 1)]
         return course.at(course.typical(start, start + _STRETCH))
 
-    def _course(self, side: int) -> Course:
+    def _course(self, side: int) -> VesselPath:
         if side not in self._courses:
             line = self._lines[side]
-            self._courses[side] = Course(self._subject, Label.PA, line.points, line.widths)
+            self._courses[side] = VesselPath(self._subject, Label.PA, line.points, line.widths)
         return self._courses[side]
 
 

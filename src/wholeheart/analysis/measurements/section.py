@@ -9,30 +9,30 @@ from wholeheart.results.result import Result
 from wholeheart.results.sections import Content, Section
 
 if TYPE_CHECKING:
+    from wholeheart.analysis.measurements.measured_heart import MeasuredHeart
     from wholeheart.analysis.measurements.sheet import Measurements
-    from wholeheart.analysis.measurements.subject import Subject
 
 NAME = "measurements"
 _VOLUMES = tuple(label.name.lower() for label in CHAMBERS)
 _DEFECTS = ("vsd", "asd")
 
 
-def subject_of(result: Result) -> "Subject | None":
+def measured_heart_of(result: Result) -> "MeasuredHeart | None":
     """None where the model draws walls, or no chambers: there is no blood to measure."""
-    from wholeheart.analysis.measurements.subject import Subject
+    from wholeheart.analysis.measurements.measured_heart import MeasuredHeart
 
     if result.provenance.walled or not any(result.structures[own.name].found for own in CHAMBERS):
         return None
     anatomy = result.anatomy if result.has_contrast else None
     if anatomy and not anatomy.valves:  # Earlier releases stored none.
         anatomy = anatomy_of(result)
-    return Subject(result.maps.with_veins, result.image, anatomy, result.label_notes)
+    return MeasuredHeart(result.maps.with_veins, result.image, anatomy, result.label_notes)
 
 
 def _measure(result: Result) -> Result:
     from wholeheart.analysis.measurements.sheet import take_measurements
 
-    if (subject := subject_of(result)) is None:
+    if (subject := measured_heart_of(result)) is None:
         return result.with_section(NAME, None)
     return result.with_section(NAME, take_measurements(subject, result.provenance.body).to_dict())
 

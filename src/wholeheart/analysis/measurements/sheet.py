@@ -8,7 +8,7 @@ from wholeheart.analysis.anatomy.answer import plain
 from wholeheart.analysis.measurements.cross_sections import CrossSection
 from wholeheart.analysis.measurements.defects import SEPTA, defect, rims_of
 from wholeheart.analysis.measurements.diameters import DIAMETERS, NORM_SURFACES_M2, Diameter
-from wholeheart.analysis.measurements.subject import Subject, UnmeasurableError
+from wholeheart.analysis.measurements.measured_heart import MeasuredHeart, UnmeasurableError
 from wholeheart.analysis.measurements.volumes import chamber_volume
 from wholeheart.core.body_size import BodySize
 from wholeheart.core.notes import Note, Noted
@@ -86,7 +86,7 @@ class Measurements(Noted):
         return cls(**values)
 
 
-def take_measurements(subject: Subject, body: BodySize) -> Measurements:
+def take_measurements(subject: MeasuredHeart, body: BodySize) -> Measurements:
     entries = {name: _diameter(subject, own) for name, own in DIAMETERS.items()}
     entries |= {label.name.lower(): _volume(subject, label) for label in CHAMBERS}
     defects, notes = plain(list(_defects(subject))), list(subject.notes)
@@ -99,7 +99,7 @@ def _outline(section: CrossSection) -> Entry:
     return dict(zip(_OUTLINE, values, strict=True))
 
 
-def _diameter(subject: Subject, diameter: Diameter) -> Entry:
+def _diameter(subject: MeasuredHeart, diameter: Diameter) -> Entry:
     try:
         section = diameter.find(subject)
     except UnmeasurableError as error:
@@ -126,7 +126,7 @@ def _why_no_norm(diameter: Diameter, body: BodySize) -> str | None:
     return None
 
 
-def _volume(subject: Subject, label: Label) -> Entry:
+def _volume(subject: MeasuredHeart, label: Label) -> Entry:
     try:
         volume_ml, by_shape = chamber_volume(subject, label)
     except UnmeasurableError as error:
@@ -156,7 +156,7 @@ def _mcgoon(entries: dict[str, Entry]) -> Entry:
     return {"value": (right + left) / aorta, "reason": None}
 
 
-def _defects(subject: Subject) -> Iterator[Entry]:
+def _defects(subject: MeasuredHeart) -> Iterator[Entry]:
     for kind, pair in SEPTA.items():
         for evidence in subject.evidence_of(kind):
             entry = {"kind": kind, "place": evidence.get("place")}

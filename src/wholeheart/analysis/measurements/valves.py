@@ -5,14 +5,14 @@ import numpy as np
 from wholeheart.analysis.anatomy.contacts import Contact
 from wholeheart.analysis.measurements import cross_sections as across
 from wholeheart.analysis.measurements.cross_sections import CrossSection
-from wholeheart.analysis.measurements.orifices import on_image_edges, outline_of
-from wholeheart.analysis.measurements.subject import (
+from wholeheart.analysis.measurements.measured_heart import (
     NO_CONTRAST,
     OUT_OF_VIEW,
-    Subject,
+    MeasuredHeart,
     UnmeasurableError,
     contacts_in,
 )
+from wholeheart.analysis.measurements.orifices import on_image_edges, outline_of
 from wholeheart.core.structures import ATRIA, VENTRICLES, Label
 
 # An inlet valve is named after its ventricle, whichever atrium it comes from.
@@ -25,7 +25,7 @@ _NOT_TWO_INLETS = {
 _SLIVER = 0.1  # Of the valve's area: a smaller patch beside it is a slip of the outline.
 
 
-def annulus(subject: Subject, name: str) -> CrossSection:
+def annulus(subject: MeasuredHeart, name: str) -> CrossSection:
     parts = subject.shared(orifice, name)
     section = outline_of(parts, subject.labels.grid)
     voxel = subject.labels.grid.spacing.min()
@@ -39,7 +39,7 @@ def annulus(subject: Subject, name: str) -> CrossSection:
     return on_image_edges(section, subject.image, subject.scale)
 
 
-def orifice(subject: Subject, name: str) -> list[Contact]:
+def orifice(subject: MeasuredHeart, name: str) -> list[Contact]:
     """The faces of one of `VALVES`, the largest patch first."""
     label = _beyond_valve(subject, VALVES[name])
     valve = subject.anatomy.valves[label.name]
@@ -56,7 +56,7 @@ def orifice(subject: Subject, name: str) -> list[Contact]:
     return [own for own in patches if own.area >= _SLIVER * patches[0].area]
 
 
-def _beyond_valve(subject: Subject, label: Label) -> Label:
+def _beyond_valve(subject: MeasuredHeart, label: Label) -> Label:
     """The artery itself, or the atrium that fills a ventricle."""
     valves = subject.anatomy.valves
     subject.check_trusted(label)  # Or a valve that is out of view would be called absent.

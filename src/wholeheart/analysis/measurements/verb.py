@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from wholeheart.analysis.anatomy.verb import chosen_scan, read_file
-from wholeheart.analysis.measurements.section import NAME, subject_of
+from wholeheart.analysis.measurements.measured_heart import MeasuredHeart
+from wholeheart.analysis.measurements.section import NAME, measured_heart_of
 from wholeheart.analysis.measurements.sheet import Measurements, take_measurements
-from wholeheart.analysis.measurements.subject import Subject
 from wholeheart.core.body_size import BodySize
 from wholeheart.core.errors import InputError
 from wholeheart.io.output import output_file, was_edited, write_json
@@ -45,7 +45,7 @@ def measure(
     else:
         anatomy, volume, image = read_file(label_map, labels, scan)
         trusted = anatomy if provenance.has_contrast else None
-        sheet = take_measurements(Subject(volume, image, trusted, anatomy.notes), body)
+        sheet = take_measurements(MeasuredHeart(volume, image, trusted, anatomy.notes), body)
     if output is not None:
         inputs = paths_of(label_map) + ([scan.path] if scan else [])
         with output_file(Path(output), inputs, overwrite=overwrite, verb="measure") as staged:
@@ -58,7 +58,7 @@ def _of_result(given: str | Path | Result, scan: Scan | None) -> Measurements:
     folder = None if isinstance(given, Result) or scan else result_folder_of(Path(given))
     if folder and _is_untouched(folder) and (content := read_record(folder).sections.get(NAME)):
         return Measurements.from_dict(content)
-    if (subject := subject_of(as_result(given, scan))) is None:
+    if (subject := measured_heart_of(as_result(given, scan))) is None:
         raise InputError(
             "The result has no chamber that is drawn as blood, so there is nothing to measure. "
             "Segment the scan with a model of the blood pools, such as the shipped one."

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from wholeheart.analysis.measurements.subject import OUT_OF_VIEW, Subject, UnmeasurableError
+from wholeheart.analysis.measurements.measured_heart import (
+    OUT_OF_VIEW,
+    MeasuredHeart,
+    UnmeasurableError,
+)
 from wholeheart.core.atria import veins_in_atrium
 from wholeheart.core.masks import grown
 from wholeheart.core.structures import USUAL_ATRIUM, Label
@@ -13,7 +17,7 @@ _VOXELS_ACROSS = 32
 _MOST_UNSEEN = 0.03
 
 
-def chamber_volume(subject: Subject, label: Label) -> tuple[float, bool]:
+def chamber_volume(subject: MeasuredHeart, label: Label) -> tuple[float, bool]:
     """Millilitres, and whether veins had to be told from the atrium by their shape."""
     box = bounding_box(subject.labels.array == int(label), margin=2)
     if not box[0].stop:

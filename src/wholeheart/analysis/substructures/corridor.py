@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wholeheart.analysis.substructures.sketch import across, unit
+from wholeheart.analysis.substructures.sketch import across
 from wholeheart.core.stretching import gaussian_matrix
+from wholeheart.core.vectors import unit
 
 STATION_ADULT_MM = 2.0
 STEP_ADULT_MM = 1.4

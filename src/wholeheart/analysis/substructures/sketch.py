@@ -19,6 +19,7 @@ from wholeheart.core.structures import (
     Label,
     is_any,
 )
+from wholeheart.core.vectors import unit
 from wholeheart.core.volume import Volume
 from wholeheart.results.maps import Maps
 
@@ -139,10 +140,6 @@ class Sketch:
 
 def _area(contact: Contact) -> float:
     return contact.area
-
-
-def unit(vector: np.ndarray) -> np.ndarray:
-    return vector / np.maximum(np.linalg.norm(vector, axis=-1, keepdims=True), 1e-9)
 
 
 def across(vector: np.ndarray, axis: np.ndarray) -> np.ndarray:

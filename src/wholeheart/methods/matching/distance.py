@@ -1,4 +1,4 @@
-"""The earth mover's distance between graphs, and the pose that makes it least."""
+"""The earth mover's distance between graphs, and the alignment that makes it least."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ _LARGEST_STRETCH = 1.3
 
 
 @dataclass(frozen=True)
-class Pose:
+class Alignment:
     """A turn, a change of size and a shift."""
 
     turn: np.ndarray
@@ -34,8 +34,8 @@ def earth_movers(source: np.ndarray, target: np.ndarray) -> tuple[float, np.ndar
     return float(lengths[rows, columns].mean()), columns
 
 
-def fit_pose(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Pose:
-    """The pose that brings each source point nearest to its target; never a mirror image."""
+def fit_alignment(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Alignment:
+    """The alignment that brings each source point nearest to its target; never a mirror image."""
     weights = weights / weights.sum()
     here, there = weights @ source, weights @ target
     source, target = source - here, target - there
@@ -44,4 +44,4 @@ def fit_pose(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Pos
     turn = left @ right
     spreads = [weights @ (points**2).sum(1) + 1e-9 for points in (source, target)]
     stretch = min(max((spreads[1] / spreads[0]) ** 0.5, 1 / _LARGEST_STRETCH), _LARGEST_STRETCH)
-    return Pose(turn, stretch, there - stretch * turn @ here)
+    return Alignment(turn, stretch, there - stretch * turn @ here)

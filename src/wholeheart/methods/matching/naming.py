@@ -16,7 +16,7 @@ from wholeheart.methods.matching.frame import VOXELS_PER_SIZE, HeartFrame, frame
 from wholeheart.methods.matching.library import VESSELS, LibraryGraph, load_library
 from wholeheart.methods.matching.search import best_matches
 from wholeheart.methods.matching.skeletons import candidate_graphs, combine
-from wholeheart.methods.matching.territories import share_out
+from wholeheart.methods.matching.territories import grow_territories
 from wholeheart.methods.matching.votes import library_costs, opening_costs
 
 _PRIOR_WEIGHT = 1.0
@@ -67,7 +67,7 @@ def _name_on_frame(
         return Volume(np.zeros(frame.grid.shape, np.uint8), frame.grid)
     matches = best_matches(candidates, frame.landmarks, library)
     graph = combine([candidates[matches[0].candidate], *candidates[::-1]])
-    territories = share_out(frame, graph)
+    territories = grow_territories(frame, graph)
     costs = library_costs(graph, matches) + opening_costs(frame, graph, territories)
     if prior is not None:
         costs -= _PRIOR_WEIGHT * territories.shares(labels_on(prior, frame.grid), VESSELS)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from wholeheart.core.structures import ARTERIES, is_any
-from wholeheart.methods.matching.distance import Pose, earth_movers, fit_pose
+from wholeheart.methods.matching.distance import Alignment, earth_movers, fit_alignment
 from wholeheart.methods.matching.graph import Graph
 from wholeheart.methods.matching.library import LibraryGraph
 
@@ -20,11 +20,11 @@ _TURNED = 0.15  # As `_turning` counts: about 30 degrees.
 
 @dataclass(frozen=True)
 class Match:
-    """A library graph, the pose that lays it on a candidate, and how far apart they then are."""
+    """A library graph, how it is laid on a candidate, and how far apart they then are."""
 
     entry: LibraryGraph
     compared: Graph  # The part of the entry's graph that the pool seems to hold.
-    pose: Pose
+    alignment: Alignment
     distance: float = np.inf
     candidate: int = 0
 
@@ -45,7 +45,7 @@ def best_matches(
     variants = list(_variants(library))
     rough = _Target(candidates[:2][-1].parcels(_ROUGH_PARCELS), landmarks, np.eye(3))
     matches = [_rough_match(*variant, rough, lined_up=True) for variant in variants]
-    lie = min(matches, key=_distance).pose.turn
+    lie = min(matches, key=_distance).alignment.turn
     if _turning(lie, rough.lie) > _TURNED:
         rough = replace(rough, lie=lie)
         matches = [_rough_match(*variant, rough, lined_up=False) for variant in variants]
@@ -63,7 +63,7 @@ def _distance(match: Match) -> float:
 
 def _uncovered(points: np.ndarray, match: Match) -> float:
     """The root mean square distance from `points` to the match's."""
-    squares = cdist(points, match.pose(match.compared.points), "sqeuclidean")
+    squares = cdist(points, match.alignment(match.compared.points), "sqeuclidean")
     return float(squares.min(1).mean() ** 0.5)
 
 
@@ -86,12 +86,13 @@ def _rough_match(entry: LibraryGraph, graph: Graph, target: _Target, *, lined_up
     """Start as the patient lies and, if `lined_up`, also with chambers and vessels in line."""
     parcels = graph.parcels(_ROUGH_PARCELS)
     here, there = parcels.mean(0), target.parcels.mean(0)
-    starts = [Pose(target.lie, 1.0, there - target.lie @ here)]
+    starts = [Alignment(target.lie, 1.0, there - target.lie @ here)]
     if lined_up:
         triangles = np.vstack([entry.landmarks, here]), np.vstack([target.landmarks, there])
-        starts.append(fit_pose(*triangles, np.ones(3)))
+        starts.append(fit_alignment(*triangles, np.ones(3)))
     best = min(
-        (_refine(Match(entry, graph, pose), parcels, target) for pose in starts), key=_distance
+        (_refine(Match(entry, graph, alignment), parcels, target) for alignment in starts),
+        key=_distance,
     )
     return _refine(best, parcels, target)
 
@@ -105,14 +106,16 @@ def _best_candidate(match: Match, targets: list[_Target]) -> Match:
 
 
 def _refine(match: Match, parcels: np.ndarray, target: _Target) -> Match:
-    """Find the cheapest transport, then the pose that shortens it most."""
-    _, transport = earth_movers(match.pose(parcels), target.parcels)
+    """Find the cheapest transport, then the alignment that shortens it most."""
+    _, transport = earth_movers(match.alignment(parcels), target.parcels)
     starts = np.concatenate([parcels, match.entry.landmarks])
     ends = np.concatenate([target.parcels[transport], target.landmarks])
     weights = np.full(len(starts), (1 - _CHAMBERS_WEIGHT) / len(parcels))
     weights[len(parcels) :] = _CHAMBERS_WEIGHT / len(target.landmarks)
-    pose = fit_pose(starts, ends, weights)
-    moved = weights @ np.linalg.norm(pose(starts) - ends, axis=1)
+    alignment = fit_alignment(starts, ends, weights)
+    moved = weights @ np.linalg.norm(alignment(starts) - ends, axis=1)
     return replace(
-        match, pose=pose, distance=moved + _TURN_PENALTY * _turning(pose.turn, target.lie)
+        match,
+        alignment=alignment,
+        distance=moved + _TURN_PENALTY * _turning(alignment.turn, target.lie),
     )

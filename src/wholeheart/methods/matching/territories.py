@@ -35,7 +35,7 @@ class Territories:
         return widest
 
 
-def share_out(frame: HeartFrame, graph: Graph) -> Territories:
+def grow_territories(frame: HeartFrame, graph: Graph) -> Territories:
     """Grow a region from each point, slowly near walls, so that regions meet at necks."""
     inside = frame.depth > 0
     depth = frame.depth[inside]

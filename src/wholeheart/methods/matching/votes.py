@@ -56,15 +56,15 @@ def opening_costs(frame: HeartFrame, graph: Graph, territories: Territories) -> 
 
 def _support(graph: Graph, match: Match) -> np.ndarray:
     """From 0 to 1 for each point and vessel, by the place, course and calibre of its like."""
-    known, pose = match.entry.graph, match.pose
-    courses = pose.turn @ known.courses @ pose.turn.T
+    known, alignment = match.entry.graph, match.alignment
+    courses = alignment.turn @ known.courses @ alignment.turn.T
     unlike = (cdist(graph.courses.reshape(-1, 9), courses.reshape(-1, 9)) / _COURSE) ** 2
-    unlike += (np.log(graph.radii[:, None] / (known.radii * pose.stretch)) / _LOG_CALIBRE) ** 2
+    unlike += (np.log(graph.radii[:, None] / (known.radii * alignment.stretch)) / _LOG_CALIBRE) ** 2
 
     def likeness(points: np.ndarray) -> np.ndarray:
         return np.exp(-(unlike + (cdist(graph.points, points) / _PLACE_SIZES) ** 2) / 2)
 
-    points = pose(known.points)
+    points = alignment(known.points)
     for _ in range(2):
         points = _bend(points, graph.points, likeness(points))
     alike = likeness(points)

@@ -6,14 +6,14 @@ import numpy as np
 
 from wholeheart.analysis.measurements import cross_sections as across
 from wholeheart.analysis.measurements.cross_sections import RAYS, CrossSection
-from wholeheart.analysis.measurements.subject import (
+from wholeheart.analysis.measurements.measured_heart import (
     NO_CONTRAST,
     OUT_OF_VIEW,
-    Subject,
+    MeasuredHeart,
     UnmeasurableError,
 )
 from wholeheart.core.structures import Label
-from wholeheart.io.mesh import unit
+from wholeheart.core.vectors import unit
 
 _CHORD_STEPS = 4  # On each side of a point: the line's direction there.
 _ASTRAY = 0.16  # A ray that misses the oval by this share ran into a branch or a plaque.
@@ -21,14 +21,14 @@ _MOST_ASTRAY, _MOST_UNSEEN = 0.3, 0.1  # Shares of the rays.
 _COST_PER_ADULT_MM = 0.003  # Of the diameter: what a waist must gain to count off its usual place.
 
 
-class Course:
+class VesselPath:
     """One cross-section for each of a line's `points`, which are evenly spaced.
 
     `along` is the distance from the line's start, as it would be in an adult.
     """
 
     def __init__(
-        self, subject: Subject, label: Label, points: np.ndarray, widths: np.ndarray
+        self, subject: MeasuredHeart, label: Label, points: np.ndarray, widths: np.ndarray
     ) -> None:
         if len(points) <= 2 * _CHORD_STEPS:
             raise UnmeasurableError(f"Too little of {label.name} is labelled to follow it.")

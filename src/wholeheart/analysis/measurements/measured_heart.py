@@ -24,7 +24,7 @@ class UnmeasurableError(Exception):
     """Its message is the reason that stands in place of a number."""
 
 
-class Subject:
+class MeasuredHeart:
     """A label map with its veins apart or not, and the image and the reading if there are any."""
 
     def __init__(
