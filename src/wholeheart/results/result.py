@@ -38,7 +38,6 @@ from wholeheart.results.sections import Content, all_sections, drawn_structures
 from wholeheart.results.sizes import Measurement, measure_structures
 
 SCAN_NOTES = "scan"  # Those of the reader and the method, which no correction changes.
-_DRAWING = "substructures"
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,9 @@ class Result(Noted):
     @property
     def label_notes(self) -> list[Note]:
         """The notes that follow the labels into other outputs: not those of a dose or the like."""
-        return [n for n in self.contour_notes if n not in self.section_notes.get(_DRAWING, ())]
+        drawing = (own.name for own in all_sections().values() if own.draws_contours)
+        of_contours = {note for name in drawing for note in self.section_notes.get(name, ())}
+        return [note for note in self.contour_notes if note not in of_contours]
 
     @property
     def contour_notes(self) -> list[Note]:
@@ -119,10 +120,11 @@ class Result(Noted):
     def with_contours(self, options: ContourOptions | None = None) -> "Result":
         """With the substructures drawn, if an earlier release left them out or `options` differ."""
         provenance = replace(self.provenance, contours=options or self.provenance.contours)
-        draw = all_sections()[_DRAWING].measure
-        if draw is None or (provenance == self.provenance and _DRAWING in self.sections):
-            return self
-        return draw(replace(self, provenance=provenance))
+        result, is_new = self, provenance != self.provenance
+        for own in all_sections().values():
+            if own.draws_contours and own.measure and (is_new or own.name not in self.sections):
+                result = own.measure(replace(result, provenance=provenance))
+        return result
 
     def write_dicom(
         self, folder: Path, notes: Sequence[Note] | None = None, files: Sequence[str] = DICOM_FILES

@@ -35,6 +35,8 @@ class Section:
         measure: Gives the result with this section's content, notes and regions added. Without
             it, the section needs more than a result, and its verb adds it.
         structures: Those that `measure` draws.
+        draws_contours: It draws those that `--structures` chooses, and again when the choice
+            changes. Its notes follow what it draws, and not the labels.
         card: The report's Jinja template. It gets `content`, and what `card_values` gives.
         columns: Its heads in `cohort.csv`, given the batch's settings.
         cells: Its cells under those heads, given its content.
@@ -53,6 +55,7 @@ class Section:
     view: Callable[[Content], Any] = dict
     files: tuple[str, ...] = ()
     write: "Callable[[Result, Path], object] | None" = None
+    draws_contours: bool = False
 
 
 @cache

@@ -98,4 +98,4 @@ def _notes(content: Content) -> list[Note]:
     return notes
 
 
-SECTION = Section(NAME, _measure, structures=(AORTA, *SUBSTRUCTURES))
+SECTION = Section(NAME, _measure, structures=(AORTA, *SUBSTRUCTURES), draws_contours=True)
