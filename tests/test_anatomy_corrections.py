@@ -10,8 +10,10 @@ import pytest
 import wholeheart
 from wholeheart import InputError, Result
 from wholeheart.cohort.table import result_cells
+from wholeheart.core.notes import Note
 from wholeheart.core.structures import Label
 from wholeheart.io.image_files import write_nifti
+from wholeheart.reporting.section import named
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +50,24 @@ def test_decisions_are_stored_and_reach_every_output(command, folder):
     )
     assert found.added_to(result).anatomy.decided == {"patent_ductus": False, "dorv": True}
     assert Result.load(folder).anatomy.decided == result.anatomy.decided
+
+
+def test_a_decision_keeps_the_rest_of_the_page_unless_the_maps_were_corrected(folder):
+    result = Result.load(folder)
+    named(result.with_section("calcium", None, [Note("estimate", "A batch's note.")]), "Ann").save(
+        folder
+    )
+    wholeheart.anatomy(folder, confirm=["asd"])
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "Confirmed by a person" in page and "s note." in page and "<h1>Ann</h1>" in page
+    assert page.count('id="anatomy"') == 1
+
+    heart = result.heart.array.copy()
+    heart[len(heart) // 2] = 0
+    write_nifti(result.heart.with_array(heart), folder / "heart.nii.gz")
+    wholeheart.anatomy(folder, deny=["asd"])
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "then corrected by a person" in page and "s note." not in page
 
 
 @pytest.mark.parametrize(

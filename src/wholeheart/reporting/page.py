@@ -11,6 +11,7 @@ from wholeheart.io.pages import render
 from wholeheart.reporting.packing import pack_view
 from wholeheart.reporting.stills import BLACK_HU, draw_stills
 from wholeheart.reporting.view import View
+from wholeheart.results.cards import card_of
 from wholeheart.results.result import Result
 from wholeheart.results.sections import all_sections
 
@@ -25,10 +26,10 @@ def render_report(result: Result, view: View, *, identify: bool = False) -> str:
     """One page that loads nothing else, and names the patient only with `identify`."""
     cards, dose = [], None
     for name, section in all_sections().items():
-        if section.card and name in result.sections:
-            values = section.card_values(result)
+        if section.card:
+            values = section.card_values(result) if name in result.sections else {}
             dose = values.get("dose_gy") or dose
-            cards.append(render(section.card, content=result.sections[name], **values))
+            cards.append(card_of(section, result, values))
     case = result.sections.get("report", {})
     patient = _from_dicom(result, "PatientName", "PatientID") if identify else []
     about = [*_from_dicom(result, "SeriesDescription"), _voxel_size(result.maps.grid)]

@@ -16,6 +16,7 @@ from wholeheart.io.json_files import read_json
 from wholeheart.io.label_maps import read_label_map
 from wholeheart.io.output import output_file, updated_path, write_json
 from wholeheart.io.scan import Scan, read_scan
+from wholeheart.results.cards import with_new_cards
 from wholeheart.results.folder import image_around
 from wholeheart.results.maps import Maps
 from wholeheart.results.provenance import RECORD, Provenance
@@ -105,17 +106,22 @@ def read_file(
 
 
 def _store(result: Result, folder: Path) -> None:
-    """Replace the sections in `result.json`, and the report.
+    """Replace the sections in `result.json`, and their cards in the report.
 
     Neither is recorded as ours, so no later run takes a person's decisions for its own output.
     """
     record, report = read_json(folder / RECORD), all_sections()["report"]
-    for name, own in all_sections().items():
-        if own.measure and not own.structures:  # The others go with voxels, which stay as they are.
-            record[name] = result.sections.get(name)
+    # The others go with voxels, which stay as they are.
+    sections = [own for own in all_sections().values() if own.measure and not own.structures]
+    record |= {own.name: result.sections.get(own.name) for own in sections}
+    path = folder / report.files[0]
+    # The page may show what the folder does not hold, such as a batch's dose.
+    page = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
     with ExitStack() as stack:
-        if report.write and result.image is not None:
-            report.write(result, stack.enter_context(updated_path(folder / report.files[0])).parent)
+        if renewed := with_new_cards(page, [own for own in sections if own.card], result):
+            stack.enter_context(updated_path(path)).write_text(renewed, encoding="utf-8")
+        elif report.write and result.image is not None:
+            report.write(result, stack.enter_context(updated_path(path)).parent)
         write_json(record, stack.enter_context(updated_path(folder / RECORD)))
 
 
