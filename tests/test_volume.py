@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import SimpleITK
 from hypothesis import given
@@ -7,7 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from wholeheart.core.masks import grown, without_holes
 from wholeheart.core.stretching import blur
-from wholeheart.core.volume import Grid, Volume, bounding_box, most_likely
+from wholeheart.core.volume import Grid, Volume, bounding_box, label_boxes, most_likely
+from wholeheart.io.deflating import gzipped
 
 seeds = st.integers(0, 10_000)
 SLOPES = np.array([1.0, -2.0, 0.5])
@@ -87,3 +90,22 @@ def test_blur_is_scipys():
     array = np.random.default_rng(0).random((3, 40, 70)) > 0.5
     theirs = ndimage.gaussian_filter(array.astype(float), (2.5, 1, 1.7), truncate=3)
     np.testing.assert_allclose(blur(array, (2.5, 1, 1.7)), theirs, atol=1e-6)
+
+
+@given(seeds)
+def test_a_boxed_volume_acts_as_the_whole_one(seed):
+    rng, grid = np.random.default_rng(seed), Grid.upright((7, 9, 8), (2.0, 1.0, 0.5), 3.0)
+    box = tuple(slice(*sorted(rng.integers(0, n + 1, 2).tolist())) for n in grid.shape)
+    whole = Volume(np.zeros(grid.shape, np.uint8), grid)
+    whole.array[box] = rng.integers(0, 3, whole.array[box].shape)
+    boxed = whole.crop(box).padded_to(grid)
+    for _ in range(5):
+        steps = rng.choice([1, 1, 2, 3, -1, -2], 3).tolist()
+        wanted = tuple(slice(*sorted(rng.integers(0, 10, 2))[:: np.sign(n)], n) for n in steps)
+        np.testing.assert_array_equal(boxed.crop(wanted).array, whole.array[wanted])
+        assert boxed.crop(wanted).used_box(1) == bounding_box(whole.array[wanted], 1)
+    assert label_boxes(boxed) == label_boxes(whole)
+    assert gzip.decompress(gzipped(b"start", boxed)) == b"start" + whole.array.tobytes()
+    assert boxed.part.grid.shape == whole.array[box].shape
+    boxed.array[0, 0, 0] = 9  # What a user writes into a map stays.
+    assert boxed.trimmed().array[0, 0, 0] == 9

@@ -28,7 +28,7 @@ class Region:
     @classmethod
     def of(cls, structure: Structure, mask: Volume, scan: Grid) -> "Region | None":
         """From a mask on any part of the grid `scan`. None if it is empty."""
-        mask = mask.crop(bounding_box(mask.array))
+        mask = mask.trimmed()
         if not mask.array.size:
             return None
         at_edge = sum(
@@ -49,8 +49,7 @@ class Region:
         unseen = ~in_view(near.array)
         if not unseen.any():
             return self
-        rim = near.with_array(grown(unseen, steps))
-        rim = rim.crop(bounding_box(rim.array))
+        rim = near.with_array(grown(unseen, steps)).trimmed()
         mask = self.mask.crop(self.mask.grid.box_around(rim.grid.corners))
         if not mask.array.size:
             return self

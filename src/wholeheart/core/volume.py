@@ -130,6 +130,11 @@ class Volume:
     array: np.ndarray
     grid: Grid
 
+    @property
+    def part(self) -> "Volume":
+        """A crop beyond which all is 0, found at no cost. Only a `Boxed` one's is not itself."""
+        return self
+
     def with_array(self, array: np.ndarray) -> "Volume":
         return Volume(array, self.grid)
 
@@ -138,16 +143,23 @@ class Volume:
 
     def padded_to(self, grid: Grid) -> "Volume":
         """Undo a crop of `grid`, with zeros."""
-        if self.grid.shape == grid.shape:
-            return Volume(self.array, grid)
-        array = np.zeros(grid.shape, self.array.dtype)
-        array[grid.box_of(self.grid)] = self.array
-        return Volume(array, grid)
+        part = self.part
+        if part.grid.shape == grid.shape:
+            return Volume(part.array, grid)
+        return Boxed(part.array, grid.box_of(part.grid), grid)
+
+    def used_box(self, margin: int = 0) -> Box:
+        """The smallest box around the voxels that are not 0, plus `margin`; empty without any."""
+        return bounding_box(self.array, margin)
+
+    def trimmed(self, margin: int = 0) -> "Volume":
+        """Cropped to its `used_box`."""
+        return self.crop(self.used_box(margin))
 
     def slabs(self) -> list["Volume"]:
         """Views of runs of slices, each small enough to work on as floats."""
         count = max(SLAB_VOXELS // max(prod(self.grid.shape[1:]), 1), 1)
-        starts = range(0, len(self.array), count)
+        starts = range(0, self.grid.shape[0], count)
         return [self.crop(np.s_[start : start + count, :, :]) for start in starts]
 
     def aligned(self, axes: np.ndarray = UPRIGHT_AXES) -> "Volume":
@@ -215,6 +227,63 @@ class Volume:
         return Volume(array, grid)
 
 
+class Boxed(Volume):
+    """A volume that is 0 beyond one box, and stores only that: a heart's map on a long scan.
+
+    Its crops cost nothing. Asking for its `array` builds the whole, which it keeps from then on.
+
+    >>> dot = Volume(np.ones((1, 1, 1), int), Grid.upright((1, 1, 1), 1.0, origin=(2, 0, 0)))
+    >>> row = dot.padded_to(Grid.upright((1, 1, 5), 1.0))
+    >>> row.trimmed(margin=1).array.tolist(), row.part.array.size
+    ([[[0, 1, 0]]], 1)
+    """
+
+    _stored: tuple[np.ndarray, Box]
+
+    def __init__(self, values: np.ndarray, box: Box, grid: Grid) -> None:
+        vars(self).update(_stored=(values, box), grid=grid)
+
+    def __repr__(self) -> str:
+        return f"Boxed(part={self.part!r}, grid={self.grid!r})"
+
+    @property
+    def array(self) -> np.ndarray:
+        values, box = self._stored
+        if values.shape != self.grid.shape:
+            values, inner = np.zeros(self.grid.shape, values.dtype), values
+            values[box] = inner
+            vars(self)["_stored"] = values, tuple(slice(0, length) for length in values.shape)
+        return values
+
+    @property
+    def part(self) -> Volume:
+        values, box = self._stored
+        return Volume(values, self.grid.crop(box))
+
+    def crop(self, box: Box) -> Volume:
+        (values, held), taken, places = self._stored, [], []
+        for length, wanted, own in zip(self.grid.shape, box, held, strict=True):
+            indices = np.arange(length)[wanted] - own.start
+            kept = np.flatnonzero((indices >= 0) & (indices < own.stop - own.start)).tolist()
+            first = kept[0] if kept else 0
+            taken.append(slice(indices[first] if kept else 0, None, wanted.step))
+            places.append(slice(first, first + len(kept)))
+        values = values[*taken][tuple(slice(own.stop - own.start) for own in places)]
+        grid = self.grid.crop(box)
+        return (
+            Volume(values, grid) if values.shape == grid.shape else Boxed(values, (*places,), grid)
+        )
+
+    def used_box(self, margin: int = 0) -> Box:
+        values, held = self._stored
+        if not (box := bounding_box(values))[0].stop:
+            return box
+        return tuple(
+            slice(max(own.start + span.start - margin, 0), min(own.start + span.stop + margin, n))
+            for span, own, n in zip(box, held, self.grid.shape, strict=True)
+        )
+
+
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """The smallest box around a mask's voxels plus `margin`; empty for an empty mask."""
     in_plane = np.asarray(mask.any(0))
@@ -233,9 +302,8 @@ def label_boxes(labels: Volume) -> dict[int, Box]:
     >>> label_boxes(Volume(np.array([[[0, 3, 3, 3, 0]]]), Grid.upright((1, 1, 5), 1.0)))[3][2]
     slice(1, 4, None)
     """
-    box, found = bounding_box(labels.array), [np.zeros((4, 0), int)]
-    for number in range(box[0].start, box[0].stop):
-        plane = labels.array[number, box[1], box[2]]
+    box, found = labels.used_box(), [np.zeros((4, 0), int)]
+    for number, plane in enumerate(labels.crop(box).array, box[0].start):
         is_end = plane > 0
         is_end[:, 1:-1] &= (plane[:, 1:-1] != plane[:, :-2]) | (plane[:, 1:-1] != plane[:, 2:])
         rows, columns = np.divmod(np.flatnonzero(is_end), plane.shape[1])
@@ -258,7 +326,6 @@ def most_likely(scores: Sequence[np.ndarray] | np.ndarray, source: Grid, target:
 
     The first is the background's. Each other is resampled only around where it could win.
     """
-    result = Volume(np.zeros(target.shape, np.uint8), target)
     possible = [score > 0.15 for score in scores[1:]]
     anything = reduce(np.logical_or, possible)
 
@@ -279,8 +346,10 @@ def most_likely(scores: Sequence[np.ndarray] | np.ndarray, source: Grid, target:
                 raise_to(slab.array[box], index, score > best[box])
                 np.maximum(best[box], score, out=best[box])
 
-    in_threads(fill, result.crop(reach(anything, (slice(None),) * 3, target)).slabs())
-    return result
+    used = target.crop(reach(anything, (slice(None),) * 3, target))
+    result = Volume(np.zeros(used.shape, np.uint8), used)
+    in_threads(fill, result.slabs())
+    return result.padded_to(target)
 
 
 def raise_to(labels: np.ndarray, label: int, where: np.ndarray) -> None:

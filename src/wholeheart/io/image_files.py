@@ -11,6 +11,7 @@ import numpy as np
 from wholeheart.core.errors import InputError, NotAScanError, blaming, choose_phase
 from wholeheart.core.limits import BEST_DEFLATE_RATIO, check_unpacked, check_voxels
 from wholeheart.core.volume import Grid, Volume
+from wholeheart.io.deflating import gzipped
 from wholeheart.io.metaimage_files import read_metaimage
 from wholeheart.io.nrrd_files import read_nrrd
 
@@ -51,21 +52,21 @@ def write_nifti(volume: Volume, path: Path) -> None:
 def nifti_bytes(volume: Volume) -> bytes:
     """The contents of a `.nii.gz` file."""
     import nibabel
-    from isal import igzip
 
     affine = (_LPS_TO_RAS @ volume.grid.affine)[:, _FILE_ORDER]
-    image = nibabel.Nifti1Image(volume.array.T, affine)
-    image.set_sform(affine, "scanner")
+    header = nibabel.Nifti1Header()
+    header.set_data_dtype(volume.part.array.dtype)
+    header.set_data_shape(volume.grid.shape[::-1])
+    header.set_sform(affine, "scanner")
     # A qform cannot hold gantry tilt. Stack its slices squarely, as ITK does for such DICOM.
     normal = np.cross(affine[:3, 0], affine[:3, 1])
     square = affine.copy()
     square[:3, 2] = normal * (normal @ affine[:3, 2]) / (normal @ normal)
-    image.set_qform(square, "scanner")
-    image.header.set_xyzt_units("mm")
-    packed = BytesIO()
-    with igzip.IGzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as file:
-        image.to_stream(file)
-    return packed.getvalue()
+    header.set_qform(square, "scanner")
+    header.set_xyzt_units("mm")
+    start = BytesIO()
+    header.write_to(start)
+    return gzipped(start.getvalue(), volume)
 
 
 def orientation_of(axes: np.ndarray) -> str:

@@ -11,7 +11,7 @@ from wholeheart.core.intensity import OUTSIDE_HU
 from wholeheart.core.masks import grown
 from wholeheart.core.notes import Note
 from wholeheart.core.structures import HEART
-from wholeheart.core.volume import Grid, Volume, bounding_box
+from wholeheart.core.volume import Grid, Volume
 from wholeheart.io.scan import Scan, check_shows_lung, has_blank_geometry
 from wholeheart.methods.inference.framing import heart_scale
 from wholeheart.methods.inference.model import Model
@@ -71,7 +71,7 @@ def run_checked(scan: Scan, model: Model, judge: Model | None) -> tuple[Labellin
 def _label_upright(scan: Volume, matrix: np.ndarray, model: Model) -> Labelling:
     upright = transformed(scan, matrix)
     found = _label_in_view(upright, Extent.of(upright), model)
-    found = _with_maps(found, lambda own: Volume(own.array, scan.grid))
+    found = _with_maps(found, lambda own: transformed(own.part, matrix.T).padded_to(scan.grid))
     with_veins = found.with_veins and transformed(found.with_veins, matrix.T)
     extras = {n: replace(r, mask=transformed(r.mask, matrix.T)) for n, r in found.extras.items()}
     return replace(found, with_veins=with_veins, extras=extras)
@@ -92,7 +92,7 @@ def _label_in_view(scan: Volume, extent: Extent, model: Model) -> Labelling:
         if not len(extent.planes):
             raise
     found = run_method(_Limited(scan.array, scan.grid, extent), model)
-    return _with_maps(found, lambda own: extent.blank(own, 0))
+    return _with_maps(found, lambda own: extent.blank(own.part, 0).padded_to(own.grid))
 
 
 def _with_maps(found: Labelling, change: Callable[[Volume], Volume]) -> Labelling:
@@ -102,12 +102,13 @@ def _with_maps(found: Labelling, change: Callable[[Volume], Volume]) -> Labellin
 
 def _sketch_of(labels: Volume) -> Volume:
     """Cropped, and about 40 voxels across."""
-    labels = labels.crop(bounding_box(labels.array))
+    labels = labels.trimmed()
     return labels.crop(tuple(slice(None, None, max(n // 40, 1)) for n in labels.grid.shape))
 
 
 def _is_whole(heart: Volume, sketch: Volume, scan: Scan) -> bool:
-    at_edge = any(heart.array.take([0, -1], axis).any() for axis in range(3))
+    spans = zip(heart.used_box(), heart.grid.shape, strict=True)
+    at_edge = any(span.start == 0 or span.stop == length for span, length in spans)
     return not at_edge and not scan.extent.cuts(sketch, sketch.grid.spacing.max())
 
 

@@ -40,16 +40,18 @@ def pool_from_contrast(prediction: Prediction, scan: Volume) -> Volume:
     return Volume(evidence, grid)
 
 
-def fit_to_pool(labels: Volume, pool: Volume) -> None:
+def fit_to_pool(labels: Volume, pool: Volume) -> Volume:
     """Make labels 1-7 agree with `pool`, which is above 0 in blood, near their present edges.
 
-    New blood joins the structure beside it, and what a ventricle loses becomes myocardium.
+    It may reuse `labels`. New blood joins the structure beside it, and what a ventricle loses
+    becomes myocardium.
     """
     reach = int(np.ceil(2.5 * pool.grid.spacing.min() / labels.grid.spacing.min()))
-    near = labels.crop(bounding_box(labels.array, margin=reach))
+    near = labels.trimmed(margin=reach)
+    near = Volume(near.array, near.grid)
 
     def fit(slab: Volume) -> None:
-        slab = slab.crop(bounding_box(slab.array, margin=reach))
+        slab = slab.trimmed(margin=reach)
         if slab.array.size == 0:
             return
         array, is_blood = slab.array, pool.resample(slab.grid, fill=-1).array > 0
@@ -60,3 +62,4 @@ def fit_to_pool(labels: Volume, pool: Volume) -> None:
         np.copyto(array, joined, where=joined > 0)
 
     in_threads(fit, near.slabs())
+    return near.padded_to(labels.grid)

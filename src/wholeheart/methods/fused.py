@@ -18,7 +18,8 @@ def fused(scan: Volume, model: Model) -> Labelling:
     prediction = predict_fine(scan, model)
     found = Labelling.of(prediction, scan.grid)
     if prediction.is_angiogram and model.description.provenance.draws_blood:
-        fit_to_pool(found.labels, pool_from_contrast(prediction, scan))
+        pool = pool_from_contrast(prediction, scan)
+        found = replace(found, labels=fit_to_pool(found.labels, pool))
     if model.error_costs is None:
         return found
     dice = expected_dice(signs_of(prediction), model.error_costs, has_contrast=found.has_contrast)

@@ -58,7 +58,7 @@ def graph(scan: Volume, model: Model) -> Labelling:
     named.array[~walls] = grow(named.array * ~walls, is_blood)[~walls]
 
     labels = resample_labels(drain_veins(named), scan.grid)
-    fit_to_pool(labels, pool.with_array(pool.array - 0.5))
+    labels = fit_to_pool(labels, pool.with_array(pool.array - 0.5))
     return replace(Labelling.of(prediction, scan.grid, labels), with_veins=named)
 
 

@@ -6,8 +6,9 @@ import cc3d
 import numpy as np
 
 from wholeheart.core.masks import grown, largest_component
+from wholeheart.core.regions import box_of_all
 from wholeheart.core.structures import ARTERIES, CHAMBERS, VENTRICLES, Label, is_any
-from wholeheart.core.volume import Volume, bounding_box
+from wholeheart.core.volume import Volume
 from wholeheart.methods.inference.framing import heart_scale
 from wholeheart.results.contour_options import HeartExtent
 from wholeheart.results.maps import Maps
@@ -22,16 +23,16 @@ _TURNS = np.linspace(-1, 1, 25)[1:-1] * np.pi / 2
 
 
 def with_level_top(maps: Maps, extent: HeartExtent) -> Maps:
-    """Changes the heart and the chambers in place, and gives maps that know it."""
-    box = bounding_box(maps.heart.array, margin=1)
-    if not box[0].stop:
+    """It may change the given heart and chambers too."""
+    used = [part for own in (maps.heart, maps.chambers) if (part := own.trimmed()).array.size]
+    if not maps.heart.part.array.any():
         return maps
-    # Whole slices, since the plane may lie above the dome.
+    # As high as the labels, since the plane may lie above the dome.
     axis = int(abs(maps.grid.axes[2] / maps.grid.spacing).argmax())
-    box = (*box[:axis], slice(None), *box[axis + 1 :])
-    heart, labels, chambers = (
-        own.crop(box).aligned() for own in (maps.heart, maps.with_veins, maps.chambers)
-    )
+    box = list(box_of_all(used, maps.grid, margin=1))
+    box[axis] = box_of_all([*used, maps.with_veins.part], maps.grid, margin=1)[axis]
+    near = [own.crop(tuple(box)) for own in (maps.heart, maps.with_veins, maps.chambers)]
+    heart, labels, chambers = (own.aligned() for own in near)
     areas = np.array([np.count_nonzero(plane) for plane in heart.array])
     scale = heart_scale(areas.sum() * heart.grid.voxel_ml)
     steps = heart.grid.spacing / scale  # In an adult's millimetres.
@@ -43,7 +44,8 @@ def with_level_top(maps: Maps, extent: HeartExtent) -> Maps:
         _fill_dome(heart.array[: top + 1], labels.array, round(_ROOTS_ADULT_MM / steps[0]))
     if extent == "without-roots":
         _remove_roots(heart.array, labels.array, chambers.array, steps)
-    return replace(maps)
+    heart, _, chambers = (own.trimmed().padded_to(maps.grid) for own in near)
+    return replace(maps, heart=heart, chambers=chambers)
 
 
 def _top_slice(areas: np.ndarray, labels: Volume, steps: np.ndarray) -> int | None:

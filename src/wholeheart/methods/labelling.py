@@ -61,10 +61,11 @@ class Labelling:
     def only_learnt(self, model: Description) -> "Labelling":
         """Clear whatever the later stages, or the stand-in for the whole heart, have added."""
         unlearnt, heart = model.unlearnt, self.heart
+        nothing = heart.crop((slice(0, 0),) * 3).padded_to(heart.grid)
         return replace(
             self,
             labels=without(self.labels, unlearnt),
-            heart=heart.with_array(np.zeros_like(heart.array)) if HEART.name in unlearnt else heart,
+            heart=nothing if HEART.name in unlearnt else heart,
             confidence={name: c for name, c in self.confidence.items() if name not in unlearnt},
             expected_dice={n: d for n, d in self.expected_dice.items() if n not in unlearnt},
         )
@@ -86,14 +87,15 @@ class Labelling:
 
 def without(labels: Volume, names: Collection[str]) -> Volume:
     cleared: dict = {label: 0 for label in Label if label.name in names}
-    return labels.with_array(renumber(labels.array, cleared)) if cleared else labels
+    if not cleared:
+        return labels
+    return labels.part.with_array(renumber(labels.part.array, cleared)).padded_to(labels.grid)
 
 
 def _regions(masks: dict[str, np.ndarray], own: Grid, grid: Grid) -> dict[str, Region]:
     regions = {}
     for name, score in masks.items():
-        drawn = most_likely([1 - score, score], own, grid)
-        drawn = drawn.crop(bounding_box(drawn.array))
+        drawn = most_likely([1 - score, score], own, grid).part
         if region := Region.of(structure_named(name), drawn.with_array(drawn.array > 0), grid):
             regions[region.structure.name] = region
     return regions

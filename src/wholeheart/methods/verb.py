@@ -127,12 +127,12 @@ def _label(scan: Scan, model: Model, judge: Model | None, contours: ContourOptio
     description = model.description
     found, notes = run_checked(scan, model, judge)
     # Or its stand-in, for a model that does not look for it.
-    heart_ml = np.count_nonzero(found.heart.array) * found.heart.grid.voxel_ml
+    heart_ml = np.count_nonzero(found.heart.part.array) * found.heart.grid.voxel_ml
     found = found.only_learnt(description)
     maps = found.maps()
     if not heart_ml:
         raise no_heart("the likeliest place lies between its slices")
-    if not (maps.heart.array.any() or maps.labels.array.any() or found.extras):
+    if not (maps.heart.part.array.any() or maps.labels.part.array.any() or found.extras):
         raise no_heart("the model finds none of its structures in the likeliest place")
     if heart_ml > LARGEST_HEART_ML:
         raise InputError(

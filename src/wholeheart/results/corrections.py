@@ -106,17 +106,16 @@ def _merged(
 
 def with_veins_of(labels: Volume, apart: Volume) -> Volume:
     """`labels`, but for the voxels of its atria that are a vein's in `apart`, on any part of it."""
-    box = bounding_box(labels.array)
-    array = np.zeros(labels.grid.shape, np.uint8)
-    array[box] = labels.array[box]
-    apart = apart.crop(bounding_box(apart.array))
+    marked, veins = labels.trimmed(), apart.padded_to(labels.grid)
+    marked = marked.with_array(marked.array.copy())
 
     def mark(slab: Volume) -> None:
-        near = array[labels.grid.box_of(slab.grid)]
-        np.copyto(near, slab.array, where=is_any(slab.array, VEINS) & is_any(near, ATRIA))
+        own = veins.crop(labels.grid.box_of(slab.grid)).part
+        near = slab.array[slab.grid.box_of(own.grid)]
+        np.copyto(near, own.array, where=is_any(own.array, VEINS) & is_any(near, ATRIA))
 
-    in_threads(mark, apart.slabs())
-    return labels.with_array(array)
+    in_threads(mark, marked.slabs())
+    return marked.padded_to(labels.grid)
 
 
 def _drained_as(apart: Volume, earlier: Volume) -> Volume:

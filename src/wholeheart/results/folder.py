@@ -15,7 +15,7 @@ from wholeheart.core.intensity import OUTSIDE_HU
 from wholeheart.core.notes import Note
 from wholeheart.core.regions import Region, regions_in
 from wholeheart.core.structures import HEART, LABELLED, LABELLED_VEINS, ORGANS
-from wholeheart.core.volume import Volume, bounding_box
+from wholeheart.core.volume import Volume
 from wholeheart.dicom.contour_files import DICOM_FILES
 from wholeheart.io.colour_tables import colour_tables
 from wholeheart.io.image_files import read_image_file, write_nifti
@@ -125,7 +125,7 @@ def image_around(scan: Scan, maps: Maps) -> Volume:
 
     It is `OUTSIDE_HU` where the scan shows nothing.
     """
-    parts = [own.crop(bounding_box(own.array)) for own in (maps.heart, maps.labels)]
+    parts = [own.trimmed() for own in (maps.heart, maps.labels)]
     parts = [part for part in parts if part.array.size] or [maps.heart]
     size_mm = 10 * np.cbrt((np.count_nonzero(parts[0].array) or 1) * maps.grid.voxel_ml)
     corners = np.vstack([part.grid.corners for part in parts])

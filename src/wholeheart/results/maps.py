@@ -10,7 +10,7 @@ from isal.isal_zlib import crc32
 from wholeheart.core.regions import Region, regions_in
 from wholeheart.core.structures import TABLE, Label, Structure
 from wholeheart.core.threads import in_threads
-from wholeheart.core.volume import Grid, Volume, bounding_box
+from wholeheart.core.volume import Grid, Volume
 
 SEGMENTS = "segmentation.seg.nrrd"
 NIFTI_FILES = {name: f"{name}.nii.gz" for name in ("labels", "chambers", "heart")}
@@ -21,6 +21,7 @@ MAP_FILES = (SEGMENTS, *NIFTI_FILES.values())
 class Maps:
     """Uint8 maps on the scan's grid, as their files hold them. `with_veins` has them apart.
 
+    They are mostly `Boxed`, so crop them before asking for an `array`.
     `load_image` gives the result's image, which says where the field of view cuts a region off.
     """
 
@@ -54,14 +55,14 @@ class Maps:
 
     def pools_digest(self) -> str:
         """Of all that the chambers are drawn from, so not of a voxel far from them."""
-        near = self.labels.crop(bounding_box(self.chambers.array, margin=5))
+        near = self.labels.crop(self.chambers.used_box(margin=5))
         pools = near.array * (near.array <= int(Label.Myo))
         return digest_of(near.with_array(pools), self.grid)
 
 
 def digest_of(part: Volume, grid: Grid) -> str:
     """Tells whether a map on any part of `grid` was corrected, however it was saved since."""
-    used = part.crop(bounding_box(part.array))
+    used = part.trimmed()
     place = repr(grid.box_of(used.grid)).encode() if used.array.size else b""
     digest = crc32(place)
     for plane in used.array:

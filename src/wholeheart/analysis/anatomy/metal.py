@@ -6,7 +6,9 @@ from itertools import product
 import cc3d
 import numpy as np
 
+from wholeheart.analysis.anatomy.sight import nearest_values
 from wholeheart.core.notes import Note
+from wholeheart.core.regions import box_of_all
 from wholeheart.core.structures import (
     ARTERIES,
     CLASS_COUNT,
@@ -15,7 +17,7 @@ from wholeheart.core.structures import (
     Label,
     structure_named,
 )
-from wholeheart.core.volume import Volume, bounding_box
+from wholeheart.core.volume import Volume
 
 METAL = "metal"  # The code of its note.
 _DENSE_HU = 2000  # Above bone and calcified plaque.
@@ -77,8 +79,7 @@ def metal_notes(metal: list[DenseObject]) -> list[Note]:
 
 
 def _dense_objects(labels: Volume, image: Volume) -> list[DenseObject]:
-    dense = image.with_array(image.array >= _DENSE_HU)
-    dense = dense.crop(bounding_box(dense.array))
+    dense = image.with_array(image.array >= _DENSE_HU).trimmed()
     if not dense.array.size:
         return []
     points = dense.grid.to_patient(np.argwhere(dense.array))
@@ -88,11 +89,12 @@ def _dense_objects(labels: Volume, image: Volume) -> list[DenseObject]:
     filled[*cells.T] = True
     numbers = cc3d.connected_components(filled)[*cells.T]
     objects = []
+    rimmed = labels.crop(box_of_all([labels.part], labels.grid, margin=1))
     for number in np.flatnonzero(np.bincount(numbers) * dense.grid.voxel_ml >= _LEAST_ML):
         own = points[numbers == number]
         few = own[:: len(own) // _MOST_POINTS + 1]
-        index = np.rint(labels.grid.to_index(few[:, None] + _TOUCH_MM * _AROUND)).reshape(-1, 3)
-        index = np.clip(index, 0, np.subtract(labels.grid.shape, 1)).astype(int)
-        shares = np.bincount(labels.array[*index.T], minlength=CLASS_COUNT) / len(index)
+        around = (few[:, None] + _TOUCH_MM * _AROUND).reshape(-1, 3)
+        touched = nearest_values(rimmed, around)
+        shares = np.bincount(touched, minlength=CLASS_COUNT) / len(around)
         objects.append(DenseObject(few, len(own) * dense.grid.voxel_ml, shares))
     return objects

@@ -7,7 +7,7 @@ import numpy as np
 
 from wholeheart.core.errors import InputError
 from wholeheart.core.structures import BLOOD, CHAMBERS, VENTRICLES, is_any
-from wholeheart.core.volume import Grid, Volume, bounding_box
+from wholeheart.core.volume import Grid, Volume
 
 _ADULT_CHAMBERS_ML = 350.0
 _SURVEY_MM = 2.0
@@ -39,7 +39,7 @@ def small_pools(labels: Volume, voxel_adult_mm: float) -> Volume:
     survey = _thinned(labels, _SURVEY_MM)
     scale = scale_of(survey.with_array(cc3d.dust(survey.array, 2, connectivity=6)))
     pools = in_pieces(_thinned(labels, voxel_adult_mm * scale), scale).labels
-    pools = pools.crop(bounding_box(pools.array, margin=2))
+    pools = pools.trimmed(margin=2)
     # Or the last digits would tell which box came first, and break ties between routes.
     return Volume(pools.array, Grid(pools.grid.shape, pools.grid.affine.round(7)))
 
@@ -71,7 +71,7 @@ def _thinned(labels: Volume, spacing_mm: float) -> Volume:
     ratios = spacing_mm / labels.grid.spacing
     steps = np.where(ratios < 1.75, np.rint(2 * ratios) / 2, np.rint(ratios)).clip(1)
     labels = labels.crop(tuple(slice(None, None, int(step)) for step in steps))
-    box = bounding_box(labels.array, margin=6)
+    box = labels.used_box(margin=6)
     labels = labels.crop(tuple(slice(own.start - own.start % 3, own.stop) for own in box))
     array, uneven = np.asarray(labels.array, np.uint8), steps % 1 > 0
     for axis in np.flatnonzero(uneven):

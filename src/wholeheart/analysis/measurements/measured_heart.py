@@ -11,7 +11,7 @@ from wholeheart.analysis.anatomy.walls import CONTRAST_HU
 from wholeheart.core.intensity import in_view
 from wholeheart.core.notes import Note, doubts_on
 from wholeheart.core.structures import Label
-from wholeheart.core.volume import Volume, bounding_box
+from wholeheart.core.volume import Volume
 
 Shared = TypeVar("Shared")
 
@@ -37,7 +37,7 @@ class MeasuredHeart:
         self.image = image and image.with_array(np.ascontiguousarray(image.array))
         self.notes, self.scan_grid = notes, labels.grid
         self._anatomy = anatomy
-        self.every_voxel = labels.crop(bounding_box(labels.array, margin=2))
+        self.every_voxel = labels.trimmed(margin=2)
         finest = _FINEST_ADULT_MM * (anatomy.scale if anatomy else 1)
         steps = np.maximum(finest // labels.grid.spacing, 1).astype(int)
         thinned = self.every_voxel.crop(tuple(slice(None, None, step) for step in steps))

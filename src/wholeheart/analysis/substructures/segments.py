@@ -16,7 +16,9 @@ _LEAST_APEX_SHARE = 0.08  # Of the long axis, where the wall there is labelled t
 
 def wall_segments(maps: Maps, sketch: Sketch, ventricle: Volume) -> Volume:
     """Each voxel's segment, on the grid of the `ventricle` with its wall. 0 is not wall."""
-    is_wall = ventricle.array & (maps.labels.array[maps.grid.box_of(ventricle.grid)] != Label.LV)
+    is_wall = ventricle.array & (
+        maps.labels.crop(maps.grid.box_of(ventricle.grid)).array != Label.LV
+    )
     base, (axis, septal, front) = sketch.valves[Label.LV].centre, sketch.ventricle_axes
     offsets = ventricle.grid.to_patient(np.argwhere(is_wall)) - base
     cavity = sketch.points(sketch.labels.array == int(Label.LV)) - base

@@ -30,7 +30,7 @@ def valve(maps: Maps, sketch: Sketch, pool: Label) -> Volume:
         return root(maps, sketch, pool, thickness)
     disc = ball(maps.grid, contact.centre, np.hypot(contact.diameter, thickness) / 2)
     within = abs(heights(disc.grid, contact.centre, normal_of([contact]))) <= thickness / 2
-    chambers = maps.chambers.array[maps.grid.box_of(disc.grid)]
+    chambers = maps.chambers.crop(maps.grid.box_of(disc.grid)).array
     return disc.with_array(disc.array & within & is_any(chambers, (contact.first, pool)))
 
 
@@ -39,7 +39,7 @@ def root(maps: Maps, sketch: Sketch, artery: Label, length_mm: float) -> Volume:
     centre = sketch.valves[artery].centre
     part = ball(maps.grid, centre, np.hypot(_ROOT_REACH_ADULT_MM * sketch.scale, length_mm))
     within = heights(part.grid, centre, sketch.outflow(artery)) <= length_mm
-    own = maps.labels.array[maps.grid.box_of(part.grid)] == int(artery)
+    own = maps.labels.crop(maps.grid.box_of(part.grid)).array == int(artery)
     return part.with_array(part.array & within & own)
 
 

@@ -6,6 +6,7 @@ import cc3d
 import numpy as np
 
 from wholeheart.core.masks import grown
+from wholeheart.core.regions import box_of_all
 from wholeheart.core.structures import ATRIA, LABELLED, VEINS, Label
 from wholeheart.core.volume import Volume
 from wholeheart.results.maps import Maps
@@ -80,11 +81,12 @@ def with_veins_apart(maps: Maps) -> Volume:
         own.structure.label: maps.grid.box_of(own.mask.grid)
         for own in maps.regions(LABELLED[label - 1] for label in ATRIA)
     }
-    if any(maps.with_veins.array[box].max() >= min(VEINS) for box in boxes.values()):
+    if any(maps.with_veins.crop(box).array.max() >= min(VEINS) for box in boxes.values()):
         return maps.with_veins
-    apart = maps.with_veins.with_array(maps.with_veins.array.copy())
+    used = maps.with_veins.crop(box_of_all([maps.with_veins.part, maps.labels.part], maps.grid))
+    apart = used.with_array(used.array.copy()).padded_to(maps.grid)
     for label, box in boxes.items():
-        own, chambers = apart.crop(box), maps.chambers.array[box]
+        own, chambers = apart.crop(box), maps.chambers.crop(box).array
         atrium = own.array == int(label)
         # The two maps' edges differ by a voxel here and there, which is no vein.
         core = atrium & ~grown(chambers > 0)
