@@ -18,7 +18,7 @@ from scipy import ndimage
 import wholeheart
 from wholeheart.analysis.metrics import dice
 from wholeheart.core.notes import doubts_on
-from wholeheart.core.structures import CHAMBERS, LABELLED, Label
+from wholeheart.core.structures import BLOOD, CHAMBERS, LABELLED, Label
 from wholeheart.core.volume import Grid, bounding_box
 from wholeheart.io.scan import Scan
 from wholeheart.synthesis.chests import chest_tissue, without_contrast
@@ -42,6 +42,14 @@ class Changes:
 
     def no_contrast(self, _):
         return without_contrast(self.hu, chest_tissue(self.hu, self.with_veins, self.heart)), True
+
+    def levelled(self, _):
+        """Each pool loses its excess over the muscle, and keeps its noise and streaks."""
+        labels, excess = self.with_veins, np.zeros(256, np.float32)
+        muscle = np.median(self.hu[labels == Label.Myo])
+        for label in set(np.unique(labels)) & {*BLOOD}:
+            excess[label] = max(np.median(self.hu[labels == label]) - muscle, 0)
+        return self.hu - ndimage.gaussian_filter(excess[labels], 0.7), True
 
     def clipped(self, top):
         return self.hu.clip(-160, top), True
@@ -87,7 +95,8 @@ class Changes:
 
 STRENGTHS = {
     "no_contrast": [None],
-    "clipped": [240],
+    "levelled": [None],
+    "noisy": [100],
     "round_field": [180, 240],
     "half_heart": [0.6],
     "mitral_ring": [60, 150],

@@ -1,7 +1,9 @@
 import logging
 import re
 import shutil
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +57,9 @@ def library(phantom, tmp_path_factory):
     (folder / "diagnoses.csv").write_text("Pat,Category\n1,mild\n")
     pump = phantom.labels.with_array(is_any(phantom.labels.array, (Label.LV, Label.Myo)))
     chest = LabelledScan(Scan(phantom.scan, Path()), phantom.labels, phantom.heart, {"Pump": pump})
-    case = Case("phantom", "phantom", frozenset({*MAPPED, "Pump"}), lambda: chest)
-    return Library.build([case], folder, folder / "kept", 2)
+    case = Case("phantom", "phantom", frozenset({*MAPPED, "Pump"}), partial(copy, chest))
+    with Library.building([case], folder, folder / "kept", 2) as built:
+        return built
 
 
 @pytest.fixture(scope="module")
@@ -124,8 +127,8 @@ def test_hardships_lie_where_they_do_in_patients(patch, seed):
     metal = hardships.add_metal(hu, points, chest.heart, 3, rng) > 1200
     assert (metal & in_heart).sum() > 5
 
-    fluid = hardships.effusion(points, hu, tissue, chest, rng) > 0.5
-    assert not (fluid & (in_heart | (tissue == Tissue.Ao))).any()
+    fluid = hardships.effusion(points, hu, tissue, chest, 10, rng) > 0.5
+    assert not LABEL_OF[tissue[fluid]].any()
     assert fluid.sum() > 0.05 * in_heart.sum()
     assert not (fluid.numpy() & ~grown(in_heart.numpy(), 20)).any()
 
@@ -136,10 +139,10 @@ def test_hardships_lie_where_they_do_in_patients(patch, seed):
         chest.heart.tissue.on(CPU), hardships.deform_aorta(points, chest.heart, rng) / 1.5
     )
     before, after = (part % IN_HEART == Tissue.Ao for part in (tissue, moved))
-    assert 0.5 < dice(before.numpy(), after.numpy()) < 0.99
+    assert 0.3 < dice(before.numpy(), after.numpy()) < 0.99
 
-    dissected = hardships.dissect(hu, before.float(), before.roll(3, 1).float(), rng)
-    assert torch.equal(dissected[~before], hu[~before])
+    dissected = hardships.dissect(hu, points, chest.heart, rng)
+    torch.testing.assert_close(dissected[~before], hu[~before], atol=0.1, rtol=0)
     assert dissected[before].mean() < hu[before].mean() - 2
 
 

@@ -43,17 +43,25 @@ def to_adult_size(labels: Volume) -> np.ndarray:
     return resample_labels(labels, grid).array
 
 
-def dress(pools: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One random tissue map of an adult, for blood pools from `to_adult_size`."""
+def dress(
+    pools: np.ndarray,
+    rng: np.random.Generator,
+    fat_range: tuple[float, float] = (1.2, 3.5),
+    pad: float = 0.0,
+) -> np.ndarray:
+    """One random tissue map of an adult, for blood pools from `to_adult_size`.
+
+    Its fat is `fat_range` voxels thick all round, and `pad` more in front and below.
+    """
     tissue = to_tissue(split_pulmonary_veins(pools))
     drawn = tissue > 0
     box = bounding_box(is_any(tissue, CHAMBER_BLOOD), margin=22)
     heart = np.zeros(tissue.shape, bool)
     _add_myocardium(tissue[box], rng)
-    heart[box] = pericardial_sac(tissue[box], rng, (1.2, 3.5))
+    heart[box] = pericardial_sac(tissue[box], rng, fat_range, pad)
     tissue = to_tissue(add_branches(LABEL_OF[tissue], rng))
     part_neighbours(tissue)
-    add_coverings(tissue, heart, drawn, rng, reach=3)
+    add_coverings(tissue, heart, drawn, rng, reach=3 + pad)
     return tissue + heart * np.uint8(IN_HEART)
 
 
@@ -82,7 +90,7 @@ def part_neighbours(tissue: np.ndarray) -> None:
 
 
 def pericardial_sac(
-    tissue: np.ndarray, rng: np.random.Generator, fat_range: tuple[float, float]
+    tissue: np.ndarray, rng: np.random.Generator, fat_range: tuple[float, float], pad: float = 0.0
 ) -> np.ndarray:
     muscle = is_any(tissue, (*CHAMBER_BLOOD, *WALLS_AND_VALVES))
     top = int(np.percentile(np.argwhere(muscle)[:, 0], 99.8)) + 4
@@ -90,7 +98,12 @@ def pericardial_sac(
     # The descending aorta and the hila are outside: they lie behind the atria.
     roots[:, int(np.percentile(np.argwhere(is_any(tissue, ATRIUM_BLOOD))[:, 1], 65)) :] = False
     inside = close(muscle | (roots & (distance_to(muscle, 2) < 18)), 26)
-    fat = rng.uniform(*fat_range) * (1 + 0.4 * smooth_noise(rng, roots.shape, 25))
+    z, y, x = (
+        a - c for a, c in zip(np.indices(roots.shape, sparse=True), centroid(muscle), strict=True)
+    )
+    in_front = (0.2 - (0.45 * z + 0.9 * y) / np.sqrt(z**2 + y**2 + x**2 + 1)).clip(0, 1)
+    fat = rng.uniform(*fat_range) + pad * in_front
+    fat = fat * (1 + 0.4 * smooth_noise(rng, roots.shape, 25))
     # The sac is taut: it bridges every groove.
     sac = ndimage.gaussian_filter((distance_to(inside) <= fat).astype(np.float32), 3) > 0.45
     sac |= grown(muscle)

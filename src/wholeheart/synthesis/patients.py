@@ -21,7 +21,7 @@ _BETWEEN_VESSELS = (0, Tissue.THIN_WALL, Tissue.MEDIASTINUM, Tissue.FAT, Tissue.
 
 def draw_adult(pools: np.ndarray, rng: Random) -> np.ndarray:
     """An adult, for blood pools from `to_adult_size`."""
-    tissue = np.pad(dress(pools, rng), MARGIN)
+    tissue = np.pad(dress(pools, rng, (0.3, 1.8), pad=8 * rng.random() ** 1.5), MARGIN)
     layout = Layout.of(np.pad(to_tissue(pools), MARGIN))
     thorax = draw_thorax(tissue >= IN_HEART, layout, rng, child=False)
     in_wall = is_any(tissue, (Tissue.PA, Tissue.PV)) & ~is_any(

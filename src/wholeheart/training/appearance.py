@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wholeheart.core.intensity import OUTSIDE_HU
 from wholeheart.synthesis.tissue import ALL_BLOOD, IN_HEART, WALLS_AND_VALVES, Tissue
 from wholeheart.training.tensors import Random, from_table, log_uniform, noise_field, send
 
@@ -195,17 +194,3 @@ def _thick_slices(count: int, thickness: float, rng: Random, device: torch.devic
     average = ((thickness + 1) / 2 - apart).clip(1e-9, 1)
     back = (1 - apart.T / thickness).clip(0)
     return send(back @ (average / average.sum(1, keepdims=True)), device)
-
-
-def limit_view(
-    hu: Tensor, centre: np.ndarray, spacing: np.ndarray, rng: Random, tight_share: float = 0.2
-) -> None:
-    """End the scan early on some sides: close to the heart, and now and then inside it."""
-    tight = rng.random() < tight_share
-    for axis, side in np.ndindex(3, 2):
-        if rng.random() < (0.7 if tight else 0.12 * (axis == 0)):
-            reach = rng.uniform(62, 135) + 20 * side * (axis < 2)
-            if axis == 0 and rng.random() < 0.3:
-                reach = rng.uniform(15, 62)
-            edge = max(round(centre[axis] + (2 * side - 1) * reach / spacing[axis]), 0)
-            hu.movedim(axis, 0)[slice(edge, None) if side else slice(edge)] = OUTSIDE_HU

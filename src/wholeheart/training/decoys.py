@@ -6,7 +6,8 @@ from torch import Tensor
 
 from wholeheart.core.structures import HEART
 from wholeheart.training import appearance
-from wholeheart.training.subjects import Scene
+from wholeheart.training.fields import Field
+from wholeheart.training.subjects import Scene, Viewport
 from wholeheart.training.tensors import Random, noise_field, send
 
 
@@ -35,6 +36,6 @@ def draw_decoy(
         hu = torch.where(vault, torch.where(skull, rng.uniform(400, 1400), brain), hu)
     hu = hu.lerp(reach * 0 - 1000, ((reach - 1) * 20 + 0.5).clamp(0, 1))
     hu = appearance.scan(hu, spacing, rng)
-    appearance.limit_view(hu, np.array(shape) / 2, spacing, rng)
+    Field.draw(rng).cut(hu, Viewport(shape, spacing, np.array(shape) / 2))
     empty = torch.zeros_like(hu, dtype=torch.long)
     return Scene(hu, empty, {HEART.name: empty > 0}, empty.float, empty.clone)

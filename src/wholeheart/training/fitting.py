@@ -43,6 +43,7 @@ class Fitter:
     device: torch.device
     capacity: Capacity
     start: Path | None = None
+    from_start: Callable[[schedules.Schedule], schedules.Schedule] = schedules.gentle
 
     def check(self, model: Description, supply: Supply) -> None:
         """Refuse now a starting model that would otherwise fail after hours."""
@@ -89,7 +90,7 @@ class Fitter:
         if self.start and start:
             unfold_norms(start, task)
             if Description.read(self.start).modality == task.model.modality:
-                schedule = schedules.gentle(schedule)
+                schedule = self.from_start(schedule)
 
         def watch(history: loop.History) -> None:
             loss = f", loss {history.curve[-1][1]:.3f}" if history.curve else ""

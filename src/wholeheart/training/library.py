@@ -1,14 +1,18 @@
 """The supply of synthetic scans: real chests, and patients generated from drawn hearts."""
 
 import csv
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from wholeheart.cases.datasets import Case
+from wholeheart.core.structures import is_any
+from wholeheart.core.threads import single_threaded, usable_cores
 from wholeheart.core.volume import Grid, bounding_box, resample_labels
 from wholeheart.io.label_maps import read_label_map
 from wholeheart.io.output import updated_path
@@ -29,7 +33,7 @@ from wholeheart.synthesis.chests import (
 from wholeheart.synthesis.hearts import to_adult_size
 from wholeheart.synthesis.patients import draw_adult, draw_child
 from wholeheart.synthesis.shapes import distance_to
-from wholeheart.synthesis.tissue import SPACING_MM
+from wholeheart.synthesis.tissue import SPACING_MM, Tissue
 from wholeheart.training.bodies import Chest, TissueMap
 from wholeheart.training.residents import Masks, Resident
 from wholeheart.training.scenes import Mix, made_scene, real_scene
@@ -37,14 +41,22 @@ from wholeheart.training.stages import Stage
 from wholeheart.training.subjects import Framing, Picker, Subject, Viewport
 from wholeheart.training.tensors import Random, jitter, log_uniform
 
-_EVERYTHING = Mix(real=0.42, adult=0.15, child=0.43, adult_contrast=0.42)
+_EVERYTHING = Mix(real=0.5, adult=0.15, child=0.35, adult_contrast=0.45)
 _MIXES = {
-    # Half are angiograms, on the finer voxels that `fused` gives them.
-    "heart": (Mix(0.08, 0.04, 0.88, 1.0, fine=True), Mix(0.55, 0.27, 0.18, 0.4)),
+    # The orientation's check rests on a locating network that is sure of upright hearts only.
+    "body": (replace(_EVERYTHING, rolled=0, turned=0.15),),
+    "region": (replace(_EVERYTHING, rolled=0),),
+    # Two in five are angiograms, on the finer voxels that `fused` gives them.
+    "heart": (
+        *[Mix(0.22, 0.02, 0.76, 1.0, fine=True, rolled=0.03)] * 2,
+        *[Mix(0.68, 0.2, 0.12, 0.5)] * 3,
+    ),
     "pool": (Mix(0.2, 0.05, 0.75, adult_contrast=1.0, cut_off=False, bright=True),),
-    "slices": (Mix(0.7, 0.22, 0.08, adult_contrast=0.35, cut_off=False),),
+    "slices": (Mix(0.75, 0.17, 0.08, adult_contrast=0.4, cut_off=False, rolled=0.02),),
 }
-_ADULT_EVERY = 6
+LUNG_TREES = {"Lung arteries": Tissue.PA, "Lung veins": Tissue.PV}  # Segments beyond the hila.
+_FIRST_PATIENTS = 60
+_ADULT_EVERY = 4
 _OPERATED = ("Glenn", "Fontan", "AtrialSwitch", "Rastelli")
 # Without contrast these cannot be told from the usual arrangement, and with it they are rare.
 _COMPLEX = (
@@ -62,24 +74,34 @@ class Library:
     children: list[TissueMap]
 
     @classmethod
-    def build(
-        cls,
-        chests: list[Case],
-        hearts: Path,
-        kept: Path,
-        patients: int,
-    ) -> "Library":
-        """Generate that many patients. All is kept in the folder `kept`, since each takes seconds.
+    @contextmanager
+    def building(
+        cls, chests: list[Case], hearts: Path, kept: Path, patients: int
+    ) -> Iterator["Library"]:
+        """One that can be drawn from while it grows to that many patients, as each takes seconds.
 
-        The folder `hearts` holds HVSMR-2.0's `labels` and `diagnoses.csv`.
+        All is kept in the folder `kept`. `hearts` holds HVSMR-2.0's `labels` and `diagnoses.csv`.
         """
-        paths = [kept / f"patient{number}.npy" for number in range(patients)]
-        with ProcessPoolExecutor() as pool:
-            list(pool.map(partial(_keep_patient, _kinds_of(hearts)), range(patients), paths))
-        maps = [TissueMap.measure(_kept(path)) for path in paths]
-        children = [own for number, own in enumerate(maps) if number % _ADULT_EVERY]
-        real = [_chest(case, kept) for case in chests]
-        return cls(real, maps[::_ADULT_EVERY], children)
+        adults: list[TissueMap] = []
+        children: list[TissueMap] = []
+
+        def add(number: int, made: Future[TissueMap]) -> None:
+            if not made.cancelled():
+                (children if number % _ADULT_EVERY else adults).append(made.result())
+
+        # One core is left to the training.
+        pool = ProcessPoolExecutor(max(usable_cores() - 1, 1))
+        try:
+            real = [pool.submit(_chest, case, kept) for case in chests]
+            make = partial(pool.submit, _patient, _kinds_of(hearts), kept)
+            for number, made in enumerate([make(number) for number in range(patients)]):
+                if number < _FIRST_PATIENTS:
+                    add(number, made)
+                else:
+                    made.add_done_callback(partial(add, number))
+            yield cls([made.result() for made in real], adults, children)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def picker(self, stage: Stage) -> Picker:
         library = self
@@ -94,14 +116,19 @@ class Library:
 
     def pick(self, mix: Mix, rng: Random) -> Subject:
         kind = rng.choice(["real", "adult", "child"], p=[mix.real, mix.adult, mix.child])
-        chest = self.chests[rng.integers(len(self.chests))]
+        subject = partial(Subject, _random_framing(mix, rng), turned=mix.turned)
+        # Contrast shows where the labels belong, and so does a tree that has been followed.
+        weights = np.array(
+            [1 + own.has_contrast + 6 * (mix.fine and own.has_trees) for own in self.chests]
+        )
+        chest = self.chests[rng.choice(len(weights), p=weights / weights.sum())]
         if kind == "real":
             labelled = frozenset([*MAPPED, *(chest.own.names if chest.own else ())])
-            return Subject(_random_framing(mix, rng), partial(real_scene, chest, mix), labelled)
+            return subject(partial(real_scene, chest, mix), labelled)
         hearts = self.children if kind == "child" else self.adults
         heart = hearts[rng.integers(len(hearts))]
         draw = partial(made_scene, heart, chest, mix, child=kind == "child")
-        return Subject(_random_framing(mix, rng), draw, frozenset(MAPPED))
+        return subject(draw, frozenset(MAPPED))
 
 
 def _random_framing(mix: Mix, rng: Random) -> Framing:
@@ -131,26 +158,34 @@ def _kinds_of(hearts: Path) -> dict[Path, str]:
     return {path: kinds.get(path.name, "complex") for path in sorted(hearts.glob("labels/*.gz"))}
 
 
-def _keep_patient(kinds: dict[Path, str], number: int, path: Path) -> None:
-    if path.exists():
-        return
-    rng, adult = np.random.default_rng(number), number % _ADULT_EVERY == 0
-    weights = np.array([kind == "usual" if adult else _WEIGHTS[kind] for kind in kinds.values()])
-    drawn = list(kinds)[rng.choice(len(kinds), p=weights / weights.sum())]
-    pools, usual = to_adult_size(read_label_map(drawn, "hvsmr")), kinds[drawn] == "usual"
-    _keep(draw_adult(pools, rng) if adult else draw_child(pools, rng, usual=usual), path)
+def _patient(kinds: dict[Path, str], kept: Path, number: int) -> TissueMap:
+    if not (path := kept / f"patient{number}.npy").exists():
+        rng, adult = np.random.default_rng(number), number % _ADULT_EVERY == 0
+        weights = np.array([own == "usual" if adult else _WEIGHTS[own] for own in kinds.values()])
+        drawn = list(kinds)[rng.choice(len(kinds), p=weights / weights.sum())]
+        with single_threaded():
+            pools, usual = to_adult_size(read_label_map(drawn, "hvsmr")), kinds[drawn] == "usual"
+            _keep(draw_adult(pools, rng) if adult else draw_child(pools, rng, usual=usual), path)
+    return TissueMap.measure(_kept(path))
 
 
 def _chest(case: Case, kept: Path) -> Chest:
-    own = sorted(case.structures - {*MAPPED})
-    names = ("hu", "plain", "emptied", "depth", "from_heart", "own", "tissue")
+    own = sorted(case.structures - {*MAPPED, *LUNG_TREES})
+    names = ("hu", "plain", "emptied", "depth", "from_heart", "own", "with_trees", "tissue")
     paths = [kept / "+".join([case.name, *own]) / f"{name}.npy" for name in names]
     if not paths[-1].exists():
         for array, path in zip(_chest_arrays(case, own), paths, strict=True):
             _keep(array, path)
-    *images, bits, tissue = map(_kept, paths)
-    contrast = has_contrast(images[0].read(), tissue.read())
-    return Chest(TissueMap.measure(tissue), contrast, Masks(own, bits) if own else None, *images)
+    *images, bits, with_trees, tissue = map(_kept, paths)
+    heart = TissueMap.measure(tissue)
+    return Chest(
+        heart,
+        replace(heart, tissue=with_trees),
+        bool(case.structures & {*LUNG_TREES}),
+        has_contrast(images[0].read(), tissue.read()),
+        Masks(own, bits) if own else None,
+        *images,
+    )
 
 
 def _chest_arrays(case: Case, own: list[str]) -> list[np.ndarray]:
@@ -160,17 +195,19 @@ def _chest_arrays(case: Case, own: list[str]) -> list[np.ndarray]:
     grid = Grid.upright(whole.spacing * whole.shape // SPACING_MM, SPACING_MM, whole.affine[:3, 3])
     image = loaded.scan.volume.resample(grid)
     image = image.crop(bounding_box(image.array > 0, margin=2))
-    masks = [loaded.heart or loaded.labels, *(loaded.own[name] for name in own)]
-    heart, *others = (mask.resample(image.grid).array > 0.5 for mask in masks)
-    hu = image.array
+    masks = {name: mask.resample(image.grid).array > 0.5 for name, mask in loaded.own.items()}
+    hu, heart = image.array, (loaded.heart or loaded.labels).resample(image.grid).array > 0.5
     tissue = chest_tissue(hu, resample_labels(loaded.labels, image.grid).array, heart)
-    plain = without_contrast(hu, tissue) if has_contrast(hu, tissue) else hu
-    images = [part.astype(np.int16) for part in (hu, plain, without_heart(hu, tissue))]
+    with_trees = tissue.copy()
+    for name in masks.keys() & LUNG_TREES:
+        with_trees[masks[name] & is_any(tissue, (Tissue.NONE, Tissue.UNSURE))] = LUNG_TREES[name]
+    plain = without_contrast(hu, with_trees) if has_contrast(hu, tissue) else hu
+    images = [part.astype(np.int16) for part in (hu, plain, without_heart(hu, with_trees))]
     for part in images:
         part[:, [0, -1]] = part[:, :, [0, -1]] = -1000  # Sampling repeats the edges.
     distances = (depth_in_wall(hu, tissue), distance_to(heart, 2))
     images += [(part * SPACING_MM).astype(np.float16) for part in distances]
-    return [*images, Masks.packed(others or [heart[:1]]), tissue]
+    return [*images, Masks.packed([masks[name] for name in own] or [heart[:1]]), with_trees, tissue]
 
 
 def _keep(array: np.ndarray, path: Path) -> None:

@@ -21,8 +21,9 @@ from wholeheart.core.errors import WholeheartError, blaming
 from wholeheart.io.output import updated_path
 from wholeheart.training import team
 from wholeheart.training.networks.parts import NORMS, Network
+from wholeheart.training.replay import Echo, Recorded
 from wholeheart.training.schedules import Schedule
-from wholeheart.training.tasks import Task
+from wholeheart.training.tasks import Batch, Task
 
 _CHECKPOINT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.02  # Of the time, at most: large networks and slow disks wait longer.
@@ -103,7 +104,8 @@ def read_history(checkpoint: Path) -> History:
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bf16 on a GPU that has it. On CPUs, PyTorch's bf16 now and then gives gradients of NaN."""
     native = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.autocast(device.type, torch.bfloat16 if native else None, enabled=native)
+    dtype = torch.bfloat16 if native else None
+    return torch.autocast(device.type, dtype, enabled=native, cache_enabled=False)
 
 
 class _Learner:
@@ -119,26 +121,36 @@ class _Learner:
         self.norms = [module for module in network.modules() if isinstance(module, NORMS)]
         self.precision = mixed_precision(device)
         self.unread: list[Tensor] = []
+        self.draw = Echo(task) if device.type == "cuda" else task.batch
+        self.recorded = Recorded(self._loss_and_gradients) if device.type == "cuda" else None
 
     def learn(self, rng: np.random.Generator, step: int, progress: float) -> None:
+        # Batches are small, so the norms average over many.
+        mode = progress < self.schedule.freeze_norms_from, max(0.03, 1 / step)
         for norm in self.norms:
-            norm.training = progress < self.schedule.freeze_norms_from
-            norm.momentum = max(0.03, 1 / step)  # Batches are small, so average over many.
-        batch = self.task.batch(rng, progress, self.device)
-        with self.precision:
-            loss = self.task.loss(self.network, batch)
-        for optimiser in self.optimisers:
-            optimiser.zero_grad()
-        loss.backward()
-        self.unread.append(loss.detach())
+            norm.training, norm.momentum = mode
+        batch = self.draw(rng, progress, self.device)
+        loss, *gradients = (
+            self.recorded(batch, mode) if self.recorded else self._loss_and_gradients(batch)
+        )
+        for weight, gradient in zip(self.weights, gradients, strict=True):
+            weight.grad = gradient
+        self.unread.append(loss.clone())
         if team.size() > 1:
-            gradients = [weight.grad for weight in self.weights if weight.grad is not None]
             statistics = [part for part in self.network.buffers() if part.is_floating_point()]
             team.average([self.unread[-1], *gradients, *statistics])
         nn.utils.clip_grad_norm_(self.weights, 2.0)
         for optimiser, peak in zip(self.optimisers, self.peaks, strict=True):
             optimiser.param_groups[0]["lr"] = peak * self.schedule.rate(step, progress)
             optimiser.step()
+
+    def _loss_and_gradients(self, batch: Batch) -> Batch:
+        with self.precision:
+            loss = self.task.loss(self.network, batch)
+        gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
+        # Optimisers update all weights at once only if each gradient is laid out as its weight.
+        pairs = zip(self.weights, gradients, strict=True)
+        return loss.detach(), *(torch.empty_like(own).copy_(slope) for own, slope in pairs)
 
     def read_losses(self, history: History) -> None:
         if self.unread:

@@ -13,42 +13,49 @@ from math import inf
 from pathlib import Path
 
 from wholeheart.cases.datasets import Case, LabelledScan
-from wholeheart.core.structures import HEART
+from wholeheart.core.structures import CORONARIES, HEART, Label
 from wholeheart.core.volume import resample_labels
-from wholeheart.io.label_maps import read_label_map
+from wholeheart.io.label_maps import painted
 from wholeheart.io.scan import read_scan
-from wholeheart.io.segment_files import read_segments
+from wholeheart.io.segment_files import read_segments, segment_names
 from wholeheart.methods.inference.framing import ANGIOGRAM_SPACING_MM
 from wholeheart.methods.inference.model import MAPPED, Description, shipped_model
 from wholeheart.methods.registry import METHODS
-from wholeheart.training import team
+from wholeheart.training import schedules, team
 from wholeheart.training.fitting import Fitter, describe
-from wholeheart.training.library import Library
+from wholeheart.training.library import LUNG_TREES, Library
 from wholeheart.training.loop import Budget
 from wholeheart.training.tasks import ON_CPU, Capacity
 from wholeheart.training.validation import Validation, dice_before_and_after
 
-_ON_GPU = Capacity((24, 48, 96, 160), ((112, 112, 112),), patches=4)
+SHIPPED_CAPACITY = Capacity((24, 48, 96, 160), ((112, 112, 112),), patches=4)
 _SUFFIX = ".seg.nrrd"
+_FURTHER = ("A_Coronary", "Sinus_Coronary", "Atrium_L_App")
 
 
 def chests_in(folder: Path, data: Path, own: Sequence[str] = ()) -> list[Case]:
     """The real chests of which `folder` has the segments. Some may have those named in `own`."""
-
-    def load(name: str) -> LabelledScan:
-        scan = read_scan(data / "chest" / f"{name}.nii.gz")
-        path, grid = folder / f"{name}{_SUFFIX}", scan.volume.grid
-        masks = {part.name: mask for part, mask in read_segments(path)[0].items()}
-        labels = resample_labels(read_label_map(path), grid)
-        heart = resample_labels(masks[HEART.name], grid)
-        return LabelledScan(scan, labels, heart, {n: masks[n] for n in own if n in masks})
-
     cases = []
     for path in sorted(folder.glob(f"*{_SUFFIX}")):
-        name = path.name.removesuffix(_SUFFIX)
-        drawn = {part.name for part in read_segments(path)[0]}
-        cases.append(Case(name, name, frozenset(drawn & {*MAPPED, *own}), partial(load, name)))
+        name, drawn = path.name.removesuffix(_SUFFIX), set(segment_names(path))
+        further = [one for one in own if drawn >= {*_parts_of(one)}]
+        load = partial(_load_chest, data / "chest" / f"{name}.nii.gz", path, further)
+        cases.append(Case(name, name, frozenset(drawn & {*MAPPED} | {*further}), load))
     return cases
+
+
+def _parts_of(name: str) -> list[str]:
+    """A network learns the coronary arteries as one, and their courses tell them apart."""
+    return [own.name for own in CORONARIES] if name == "A_Coronary" else [name]
+
+
+def _load_chest(image: Path, segments: Path, further: list[str]) -> LabelledScan:
+    scan, (drawn, grid) = read_scan(image), read_segments(segments)
+    masks = {part.name: mask for part, mask in drawn.items()}
+    labels = painted([(own, masks[own.name]) for own in Label if own.name in masks], grid)
+    own = {name: painted([(1, masks[part]) for part in _parts_of(name)], grid) for name in further}
+    maps = (resample_labels(one, scan.volume.grid) for one in (labels, masks[HEART.name]))
+    return LabelledScan(scan, *maps, own)
 
 
 def run_recipe(
@@ -62,12 +69,14 @@ def run_recipe(
 ) -> Path:
     """Train a method's networks, and give the model's folder."""
     device = team.join("auto")
-    capacity = replace(ON_CPU, widths=_ON_GPU.widths) if device.type == "cpu" else _ON_GPU
+    capacity, from_start = SHIPPED_CAPACITY, schedules.renewed
+    if device.type == "cpu":
+        capacity, from_start = replace(ON_CPU, widths=SHIPPED_CAPACITY.widths), schedules.gentle
     own = sorted({name for chest in library.chests if chest.own for name in chest.own.names})
-    model = describe(method, size, start, own)
+    model = describe(method, size, start, own if method == "fused" else ())
     model = replace(model, angiogram_voxel_mm=ANGIOGRAM_SPACING_MM if method == "fused" else None)
-    fitter, checkpoints = Fitter(budget, 0, device, capacity, start), run / f"{method}-{size}"
-    fitter.fit(model, library.picker, checkpoints, run / method, progress)
+    fitter = Fitter(budget, 0, device, capacity, start, from_start)
+    fitter.fit(model, library.picker, run / f"{method}-{size}", run / method, progress)
     return run / method
 
 
@@ -90,18 +99,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--method", choices=METHODS, default="fused")
     parser.add_argument("--size", choices=["small", "paper"], default="small")
     parser.add_argument("--scratch", action="store_true", help="not from the shipped weights")
+    parser.add_argument("--from", dest="start", type=Path, help="from this model instead")
     parser.add_argument("--minutes", type=float, help="default: 480, or a paper's steps")
     parser.add_argument("--patients", type=int, default=1500, help="each takes 7 MB of disk")
-    parser.add_argument("--own", nargs="*", default=(), help="further segments to learn")
+    parser.add_argument("--own", nargs="*", default=_FURTHER, help="further segments to learn")
     given, log = parser.parse_args(arguments), _log_each_percent()
-    start = None if given.scratch or given.size == "paper" else shipped_model(given.method)
+    is_fresh = given.scratch or given.size == "paper"
+    start = None if is_fresh else given.start or shipped_model(given.method)
     minutes = given.minutes or (None if given.size == "paper" else 480)
 
     log("Making the scans")
-    chests = chests_in(given.chests, given.data, given.own)
-    library = Library.build(chests, given.data / "hearts", given.run / "scans", given.patients)
-    budget = Budget(inf, 60 * minutes) if minutes else None
-    model = run_recipe(library, given.run, given.method, given.size, budget, start, log)
+    chests = chests_in(given.chests, given.data, [*given.own, *LUNG_TREES])
+    hearts, budget = given.data / "hearts", Budget(inf, 60 * minutes) if minutes else None
+    with Library.building(chests, hearts, given.run / "scans", given.patients) as library:
+        model = run_recipe(library, given.run, given.method, given.size, budget, start, log)
 
     held_out, scores = chests_in(given.chests / "held-out", given.data), given.run / "scores"
     shutil.rmtree(scores / given.method, ignore_errors=True)

@@ -55,6 +55,11 @@ PAPER_CLASSIFIER = (PLANNING_PAPER_CLASSIFIER, 50 * 44 * 120 // 15)
 PAPER_PLANE = (PLANNING_PAPER_UNET, 50 * 41 * 33 // 5)
 
 
+def renewed(schedule: Schedule) -> Schedule:
+    """For a network that knows the task, and has many steps in which to learn it anew."""
+    return replace(schedule, rate=lambda step, progress: 0.45 * schedule.rate(step, progress))
+
+
 def gentle(schedule: Schedule) -> Schedule:
     """For a network that knows the task already: smaller steps, and its statistics held."""
     return replace(

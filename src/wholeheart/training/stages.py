@@ -43,8 +43,8 @@ _REGION = Stage(RegionOfInterest, "region", 0.08, schedules.PAPER_3D, "place")
 _PLANE = partial(Stage, layer="slices", paper=schedules.PAPER_PLANE)
 STAGES: dict[str, dict[str, Stage]] = {
     "fused": {
-        "coarse": Stage(Locating, "body", 0.06, needs="place"),
-        "fine": Stage(FineLabelling, "heart", 0.94),
+        "coarse": Stage(Locating, "body", 0.12, needs="place"),
+        "fine": Stage(FineLabelling, "heart", 0.88),
     },
     "graph": {
         "region": _REGION,
@@ -68,7 +68,7 @@ def share_out(method: str, total: Budget | None) -> dict[str, Budget]:
     """Each network's part of one model's budget. Without one, each gets its paper's steps.
 
     >>> share_out("fused", Budget(steps=5000))["fine"].steps
-    4700
+    4400
     """
     stages = STAGES[method]
     if total is None:

@@ -59,7 +59,11 @@ class Scene:
 
     def hide(self, where: slice | Tensor) -> "Scene":
         """Put these slices or voxels beyond the scan."""
-        self.hu[where], self.labels[where] = OUTSIDE_HU, IGNORED
+        self.hu[where] = OUTSIDE_HU
+        return self.unlabel(where)
+
+    def unlabel(self, where: slice | Tensor) -> "Scene":
+        self.labels[where] = IGNORED
         for mask in self.masks.values():
             mask[where] = False
         return self
@@ -81,13 +85,15 @@ class Framing:
 class Subject:
     """A scan to draw random patches from. Only what is `labelled` in it is to be learnt.
 
-    `bounds` are its lowest and highest (z, y, x) from the heart's centre, if it has any.
+    `bounds` are its lowest and highest (z, y, x) from the heart's centre, if it has any. `turned`
+    is how often the locating network sees it the wrong way round, and learns to be unsure then.
     """
 
     framing: Framing
     draw: Callable[[Viewport, Random, torch.device], Scene]
     labelled: frozenset[str]
     bounds: np.ndarray | None = None
+    turned: float = 0.0
 
     def view(
         self, shape: tuple[int, ...], spacing: np.ndarray, offset: np.ndarray, rng: Random

@@ -24,6 +24,7 @@ from wholeheart.training.tasks import Batch, Task, joined
 from wholeheart.training.tensors import Random, generator, jitter, send
 
 _PAPER_WIDTHS = (32, 64, 128, 256)
+_TURNED_HEART = 0.88  # A logit of 2: still a heart, but far from the 10 of one that is upright.
 
 
 class Locating(Task):
@@ -36,11 +37,11 @@ class Locating(Task):
         return joined([self._draw(rng, device) for _ in range(2)])
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        images, points, heart = batch
+        images, points, heart, is_upright = batch
         logits = network.at_points(images, points).flatten().float()
         if self.model.as_published:
             return self.label_loss(torch.stack([0 * logits, logits], 1), heart.long())
-        return mask_loss(logits, heart)
+        return mask_loss(logits, heart, torch.where(is_upright, 1, _TURNED_HEART))
 
     def view(self, subject: Subject, rng: Random) -> Viewport:
         spacing = np.full(3, subject.framing.search_voxel * jitter(rng, 0.15))
@@ -57,8 +58,21 @@ class Locating(Task):
                 edge = view.slice_at(reach := rng.choice([-1, 1]) * rng.uniform(55, 80))
                 scene.hide(slice(edge) if reach > 0 else slice(edge, None))
         heart = scene.masks[HEART.name]
-        points = choose_points(heart | (scene.labels > 0) | self.model.as_published, 4000, rng)
-        return scene.hu[None, None], points.T[None], heart[tuple(points)]
+        parts = scene.hu, heart, heart | (scene.labels > 0) | self.model.as_published
+        is_upright = rng.random() >= subject.turned
+        hu, heart, wanted = parts if is_upright else _turned(parts, rng)
+        points = choose_points(wanted, 4000, rng)
+        heart = heart[tuple(points)]
+        return hu[None, None], points.T[None], heart, torch.full_like(heart, is_upright)
+
+
+def _turned(cubes: Batch, rng: Random) -> Batch:
+    """As a wrong header shows them: with axes swapped, or upside down or back to front."""
+    order = rng.permutation(3).tolist() if rng.random() < 0.5 else [0, 1, 2]
+    flipped = np.flatnonzero(rng.random(3) < 0.5).tolist()
+    if order == [0, 1, 2] and flipped in ([], [2]):  # A mirror image is a patient too.
+        return _turned(cubes, rng)
+    return tuple(cube.permute(order).flip(flipped).contiguous() for cube in cubes)
 
 
 class RegionOfInterest(Locating):
@@ -90,7 +104,10 @@ class FineLabelling(Task):
         inputs, points, labels, masks, *known = batch
         for_labels, for_masks = marginal(network.at_points(inputs, points).float(), masks, *known)
         loss = self.label_loss(for_labels, labels.flatten())
-        return loss + mask_loss(for_masks, masks.flatten(0, 1))
+        masks, heart = masks.flatten(0, 1), self.model.masks.index(HEART.name)
+        if self.model.own:  # So that many small masks do not outweigh the whole heart.
+            loss = loss + mask_loss(for_masks[:, heart], masks[:, heart])
+        return loss + mask_loss(for_masks, masks)
 
     def view(self, subject: Subject, shape: tuple[int, ...], rng: Random) -> Viewport:
         offset = rng.normal((14, 10, -4), (52, 36, 36) if rng.random() < 0.25 else (24, 14, 14))
