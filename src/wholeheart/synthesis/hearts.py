@@ -98,9 +98,7 @@ def pericardial_sac(
     # The descending aorta and the hila are outside: they lie behind the atria.
     roots[:, int(np.percentile(np.argwhere(is_any(tissue, ATRIUM_BLOOD))[:, 1], 65)) :] = False
     inside = close(muscle | (roots & (distance_to(muscle, 2) < 18)), 26)
-    z, y, x = (
-        a - c for a, c in zip(np.indices(roots.shape, sparse=True), centroid(muscle), strict=True)
-    )
+    z, y, x = np.indices(roots.shape, np.float32) - centroid(muscle).reshape(3, 1, 1, 1)
     in_front = (0.2 - (0.45 * z + 0.9 * y) / np.sqrt(z**2 + y**2 + x**2 + 1)).clip(0, 1)
     fat = rng.uniform(*fat_range) + pad * in_front
     fat = fat * (1 + 0.4 * smooth_noise(rng, roots.shape, 25))

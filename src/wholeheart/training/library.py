@@ -93,8 +93,8 @@ class Library:
         pool = ProcessPoolExecutor(max(usable_cores() - 1, 1))
         try:
             real = [pool.submit(_chest, case, kept) for case in chests]
-            make = partial(pool.submit, _patient, _kinds_of(hearts), kept)
-            for number, made in enumerate([make(number) for number in range(patients)]):
+            make = partial(_patient, _kinds_of(hearts), kept)
+            for number, made in enumerate([pool.submit(make, n) for n in range(patients)]):
                 if number < _FIRST_PATIENTS:
                     add(number, made)
                 else:

@@ -54,8 +54,8 @@ def _load_chest(image: Path, segments: Path, further: list[str]) -> LabelledScan
     masks = {part.name: mask for part, mask in drawn.items()}
     labels = painted([(own, masks[own.name]) for own in Label if own.name in masks], grid)
     own = {name: painted([(1, masks[part]) for part in _parts_of(name)], grid) for name in further}
-    maps = (resample_labels(one, scan.volume.grid) for one in (labels, masks[HEART.name]))
-    return LabelledScan(scan, *maps, own)
+    labels, heart = (resample_labels(one, scan.volume.grid) for one in (labels, masks[HEART.name]))
+    return LabelledScan(scan, labels, heart, own)
 
 
 def run_recipe(

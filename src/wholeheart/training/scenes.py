@@ -118,7 +118,7 @@ def real_scene(chest: Chest, mix: Mix, view: Viewport, rng: Random, device: torc
     hu = sample(chest.plain.on(device), patch.index)
     if enhanced and chest.has_contrast and rng.random() < (0.4 if mix.fine else 0.75):
         strength = rng.choice([1, 1, rng.uniform(0.15, 1), rng.uniform(1, 1.7)])
-        hu = hu.lerp(sample(chest.hu.on(device), patch.index), max(strength, mix.bright))
+        hu = hu.lerp(sample(chest.hu.on(device), patch.index), float(max(strength, mix.bright)))
     elif enhanced:
         added = appearance.draw_enhancement(rng, child=mix.shows_lung_vessels)
     elif rng.random() < 0.25:  # Blood is darker than muscle in anaemia, and late after contrast.

@@ -41,7 +41,7 @@ class Locating(Task):
         logits = network.at_points(images, points).flatten().float()
         if self.model.as_published:
             return self.label_loss(torch.stack([0 * logits, logits], 1), heart.long())
-        return mask_loss(logits, heart, torch.where(is_upright, 1, _TURNED_HEART))
+        return mask_loss(logits, heart, is_upright.float().clamp(min=_TURNED_HEART))
 
     def view(self, subject: Subject, rng: Random) -> Viewport:
         spacing = np.full(3, subject.framing.search_voxel * jitter(rng, 0.15))
