@@ -14,7 +14,7 @@ import wholeheart
 from wholeheart.analysis.metrics import dice
 from wholeheart.cases.datasets import Case, LabelledScan
 from wholeheart.core.intensity import OUTSIDE_HU
-from wholeheart.core.masks import grown
+from wholeheart.core.masks import grown, reachable
 from wholeheart.core.structures import BLOOD, SCHEMES, VENTRICLES, Label, is_any, renumber
 from wholeheart.io.image_files import write_nifti
 from wholeheart.io.scan import Scan
@@ -156,6 +156,13 @@ def test_generated_children_keep_their_heart_whole(seed):
     assert (tissue[ventricles] >= IN_HEART).mean() > 0.99
     assert not is_any(tissue[grown(ventricles)] % IN_HEART, THORAX).any()
     assert (labels[grown(ventricles)] == Label.Ao).any()
+
+    # Each tree reaches far into both lungs, and is joined to its source.
+    for vessels, source in (((Label.PA,), Label.PA), ((Label.PV, Label.LA), Label.LA)):
+        tree = is_any(labels, vessels)
+        joined = reachable(tree, (labels == source) & (tissue >= IN_HEART))
+        assert joined.sum() > 0.95 * tree.sum()
+        assert np.ptp(np.flatnonzero(joined.any((0, 1)))) > 80
 
 
 def test_a_rebuilt_aorta_arches_either_way_and_may_leave_the_right_ventricle():

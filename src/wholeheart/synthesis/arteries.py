@@ -8,7 +8,16 @@ from wholeheart.core.structures import is_any
 from wholeheart.core.volume import bounding_box
 from wholeheart.synthesis.branches import radius_near_bottom, wander
 from wholeheart.synthesis.layout import Layout
-from wholeheart.synthesis.shapes import BACK, LEFT, UP, Random, add_tube, extreme, nearest
+from wholeheart.synthesis.shapes import (
+    BACK,
+    LEFT,
+    UP,
+    Random,
+    add_tube,
+    extreme,
+    nearest,
+    voxels_of,
+)
 from wholeheart.synthesis.tissue import VENTRICLE_BLOOD, Tissue
 
 _ROOT = 15  # Voxels of an artery, from its valve, that keep their drawn shape.
@@ -29,8 +38,8 @@ def resize(tissue: np.ndarray, vessel: Tissue, change: float) -> None:
 
 def root_of(tissue: np.ndarray, vessel: Tissue, ventricle: Tissue) -> tuple[np.ndarray, ...] | None:
     """An artery's first voxels, and the centre and radius of their far end."""
-    voxels = np.argwhere(tissue == vessel)
-    valve = np.argwhere((tissue == vessel) & grown(tissue == ventricle))
+    voxels = voxels_of(tissue == vessel)
+    valve = voxels_of((tissue == vessel) & grown(tissue == ventricle))
     if len(valve) < 20:
         return None
     reach = np.linalg.norm(voxels - np.median(valve, 0), axis=1)
@@ -69,7 +78,7 @@ def _cut_trunk(tissue: np.ndarray, root: tuple[np.ndarray, ...], spared: np.ndar
     """Remove the pulmonary trunk, and give the place and radius of its fork."""
     kept = tissue[tuple(spared.T)]
     tissue[tuple(spared.T)] = 0
-    voxels = np.argwhere(tissue == Tissue.PA)
+    voxels = voxels_of(tissue == Tissue.PA)
     trunk = np.linalg.norm(voxels - root[0].mean(0), axis=1) < 24
     tissue[tuple(voxels[trunk].T)] = 0
     tissue[tuple(spared.T)] = kept
@@ -111,7 +120,7 @@ def _draw_aorta(tissue: np.ndarray, start: np.ndarray, layout: Layout, rng: Rand
 
 def finish_aorta(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
     """Add the arteries of the neck and arms, and carry the aorta on to the diaphragm."""
-    voxels = np.argwhere(tissue == Tissue.Ao)
+    voxels = voxels_of(tissue == Tissue.Ao)
     arch = voxels[voxels[:, 0] > voxels[:, 0].max() - 11]
     front, back = extreme(arch, -BACK), extreme(arch, BACK)
     side = np.sign(back[2] - front[2] + 0.1)
@@ -143,10 +152,10 @@ def finish_aorta(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
 
 def add_duct(tissue: np.ndarray, layout: Layout, rng: Random, over: tuple[int, ...]) -> None:
     """A patent arterial duct, from the top of the pulmonary fork to the aorta behind it."""
-    aorta = np.argwhere(tissue == Tissue.Ao)
+    aorta = voxels_of(tissue == Tissue.Ao)
     aorta = aorta[aorta[:, 1] > layout.spine - 14]
     if len(aorta) and (tissue == Tissue.PA).any():
         end = nearest(aorta, layout.at(layout.arch - 16, 6, 0))
-        start = nearest(np.argwhere(largest_component(tissue == Tissue.PA)), end - (4, 18, 0))
+        start = nearest(voxels_of(largest_component(tissue == Tissue.PA)), end - (4, 18, 0))
         radius = rng.uniform(2, 6)
         add_tube(tissue, Tissue.PA, [[*start, radius], [*end, radius]], over=over)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wholeheart.core.structures import is_any
+from wholeheart.synthesis.shapes import voxels_of
 from wholeheart.synthesis.tissue import ATRIUM_BLOOD, CHAMBER_BLOOD, Tissue
 
 
@@ -23,7 +24,7 @@ class Layout:
     def of(cls, tissue: np.ndarray) -> "Layout":
         sparse = tissue[::2, ::2, ::2]
         chambers, atria, aorta = (
-            2 * np.argwhere(is_any(sparse, labels))
+            2 * voxels_of(is_any(sparse, labels))
             for labels in (CHAMBER_BLOOD, ATRIUM_BLOOD, (Tissue.Ao,))
         )
         centre = chambers.mean(0)

@@ -10,10 +10,10 @@ from wholeheart.synthesis.branches import split_pulmonary_veins
 from wholeheart.synthesis.hearts import add_coverings, dress, part_neighbours, pericardial_sac
 from wholeheart.synthesis.layout import Layout
 from wholeheart.synthesis.lungs import add_lung_trees
-from wholeheart.synthesis.shapes import Random, tube_through
+from wholeheart.synthesis.shapes import Random, nearest, smooth_noise, tube_through, voxels_of
 from wholeheart.synthesis.thorax import MARGIN, draw_thorax
-from wholeheart.synthesis.tissue import CHAMBER_BLOOD, IN_HEART, Tissue, to_tissue
-from wholeheart.synthesis.veins import add_liver_veins, add_upper_veins
+from wholeheart.synthesis.tissue import ARTERY_BLOOD, CHAMBER_BLOOD, IN_HEART, Tissue, to_tissue
+from wholeheart.synthesis.veins import add_coronary_sinus, add_liver_veins, add_upper_veins
 from wholeheart.synthesis.ventricles import add_muscle, add_valves, beat, open_ventricular_septum
 
 _BETWEEN_VESSELS = (0, Tissue.THIN_WALL, Tissue.MEDIASTINUM, Tissue.FAT, Tissue.PERICARDIUM)
@@ -48,13 +48,13 @@ def draw_child(pools: np.ndarray, rng: Random, *, usual: bool) -> np.ndarray:
     add_muscle(tissue[box], systole, rng, narrow_outlet=narrow_outlet)
     if narrow_outlet or rng.random() < 0.45:
         open_ventricular_septum(tissue[box], rng)
+    add_coronary_sinus(tissue[box], rng)
     heart = np.zeros(tissue.shape, bool)
     heart[box] = pericardial_sac(tissue[box], rng, (0, 0.6))
-    septum = (tissue == Tissue.LA) & grown(tissue == Tissue.RA)
+    heart[box] |= grown(tissue[box] == Tissue.CORONARY_SINUS)
+    septum = grown(tissue[box] == Tissue.RA, 2) & grown(tissue[box] == Tissue.LA, 2)
     part_neighbours(tissue)
-    if septum.any() and rng.random() < 0.6:
-        hole = np.tile([*rng.choice(np.argwhere(septum)), rng.uniform(4, 16)], (2, 1))
-        tissue[septum & tube_through(tissue.shape, hole)] = Tissue.LA
+    _add_atrial_septum(tissue[box], septum, rng)
     if rng.random() < 0.22:
         add_duct(tissue, layout, rng, _BETWEEN_VESSELS)
     add_coverings(tissue, heart, drawn, rng, reach=1)
@@ -68,6 +68,7 @@ def draw_child(pools: np.ndarray, rng: Random, *, usual: bool) -> np.ndarray:
     yields = (tissue == Tissue.MEDIASTINUM) & is_any(
         thorax, (Tissue.THYMUS, Tissue.BONE, Tissue.LIVER)
     )
+    yields |= (tissue == Tissue.PV) & ~grown(heart, 5)  # The lungs' own veins take over.
     tissue = np.where((tissue == 0) | in_air | yields, thorax, tissue)
     add_lung_trees(tissue, layout, rng)
     return tissue + heart * np.uint8(IN_HEART)
@@ -75,12 +76,26 @@ def draw_child(pools: np.ndarray, rng: Random, *, usual: bool) -> np.ndarray:
 
 def _with_two_atria(pools: np.ndarray) -> np.ndarray:
     """A common atrium is drawn as LA on MRI, but halved on CT: RA is the caval veins' side."""
-    veins = np.argwhere(is_any(pools, (Label.SVC, Label.IVC)))
+    veins = voxels_of(is_any(pools, (Label.SVC, Label.IVC)))
     if (pools == Label.RA).any() or not len(veins):
         return pools
-    atrium = np.argwhere(pools == Label.LA)
+    atrium = voxels_of(pools == Label.LA)
     middle = np.median(atrium, 0)
     side = np.sign(veins[:, 2].mean() - middle[2])
     halved = pools.copy()
     halved[tuple(atrium[(atrium - middle) @ (-0.3, -0.6, side) > 0].T)] = Label.RA
     return halved
+
+
+def _add_atrial_septum(tissue: np.ndarray, between: np.ndarray, rng: Random) -> None:
+    """A faint membrane where the atria meet, often with a defect, which may be sieve-like."""
+    septum = between & is_any(tissue, (0, Tissue.THIN_WALL))
+    septum &= ~grown(is_any(tissue, (*ARTERY_BLOOD, Tissue.SVC, Tissue.IVC, Tissue.PV)))
+    tissue[septum] = Tissue.ATRIAL_SEPTUM
+    voxels = voxels_of(septum)
+    if len(voxels) and rng.random() < 0.6:
+        site = nearest(voxels, voxels.mean(0) + rng.normal(0, 4, 3))
+        hole = septum & tube_through(tissue.shape, [[*site, rng.uniform(3, 14)]] * 2)
+        if rng.random() < 0.15:
+            hole &= smooth_noise(rng, tissue.shape, 4) > -0.3
+        tissue[hole] = Tissue.LA

@@ -2,9 +2,9 @@
 
 from itertools import pairwise
 
+import edt
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from wholeheart.core.structures import is_any
 from wholeheart.core.volume import Grid, Volume, bounding_box
@@ -33,7 +33,7 @@ def distance_to(mask: np.ndarray, coarseness: int = 1) -> np.ndarray:
     if not mask.any():
         return np.full(mask.shape, 1e4, np.float32)
     if coarseness == 1:
-        return ndimage.distance_transform_edt(~mask).astype(np.float32)
+        return edt.edt(np.ascontiguousarray(~mask))
     fine = Volume(mask, Grid.upright(mask.shape, 1.0))
     coarse = fine.resample(Grid.covering(fine.grid.corners, coarseness))
     distance = distance_to(coarse.array > 0.3) * coarseness
@@ -55,8 +55,13 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], size: float) 
     return Volume(values, knots).resample(grid).array
 
 
+def voxels_of(mask: np.ndarray) -> np.ndarray:
+    """`np.argwhere`, several times faster for a sparse mask."""
+    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape))
+
+
 def centroid(mask: np.ndarray) -> np.ndarray:
-    return np.argwhere(mask).mean(0)
+    return voxels_of(mask).mean(0)
 
 
 def extreme(voxels: np.ndarray, direction: np.ndarray, depth: float = 4) -> np.ndarray:

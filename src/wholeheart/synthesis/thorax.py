@@ -7,7 +7,17 @@ from wholeheart.core.masks import grown
 from wholeheart.core.structures import is_any
 from wholeheart.synthesis.branches import wander
 from wholeheart.synthesis.layout import Layout
-from wholeheart.synthesis.shapes import BACK, LEFT, UP, Random, add_tube, distance_to, smooth_noise
+from wholeheart.synthesis.shapes import (
+    BACK,
+    LEFT,
+    UP,
+    Random,
+    add_tube,
+    distance_to,
+    smooth_noise,
+    tube_through,
+    voxels_of,
+)
 from wholeheart.synthesis.tissue import Tissue
 
 MARGIN = ((0, 0), (8, 26), (42, 30))  # Voxels that it needs around a heart's canvas.
@@ -19,38 +29,46 @@ def draw_thorax(heart: np.ndarray, layout: Layout, rng: Random, *, child: bool) 
     z, y, x = (axis.astype(np.float32) for axis in np.ix_(*map(np.arange, heart.shape)))
     x = x - np.float32(layout.midline)
     front = float(np.flatnonzero(heart.any((0, 2)))[0]) + rng.uniform(-4 if child else -9, 2)
-    back = layout.spine + rng.uniform(24, 40)
+    back = float(layout.spine) + rng.uniform(21, 38)
     ratio = rng.uniform(0.5, 0.7) if child else rng.uniform(0.42, 0.55)
-    half_width = min(heart.any((0, 1)).sum() / ratio / 2, 92)
-    middle, half_depth, power = (front + back) / 2, (back - front) / 2, rng.uniform(2.1, 2.9)
+    half_width = min(int(heart.any((0, 1)).sum()) / ratio / 2, 92)
+    middle, half_depth, power = (front + back) / 2, (back - front) / 2, rng.uniform(2, 2.7)
+    gutters = rng.uniform(0.2, 1.4)  # The back is squarer than the front.
+
+    to_heart = distance_to(heart, 3) - 0.5
 
     def outside(taper: np.ndarray) -> np.ndarray:
         """About the distance outward from the cavity, which narrows to `taper` of its size."""
         sizes = np.linspace(0.05, 1.1, 22, dtype=np.float32)[:, None, None]
         depth = half_depth * np.sqrt(sizes)
-        reach = abs(x / half_width / sizes) ** power + abs((y - back + depth) / depth) ** power
+        along = (y - back + depth) / depth
+        powers = power + gutters * (along > 0).astype(np.float32)
+        reach = abs(x / half_width / sizes) ** powers + abs(along) ** powers
         planes = np.stack([_signed_distance(plane < 1) for plane in reach])
         place = np.interp(taper.ravel(), sizes.ravel(), np.arange(len(sizes)))
         below = place.astype(int).clip(max=len(sizes) - 2)
         share = (place - below).astype(np.float32)[:, None, None]
-        return planes[below] * (1 - share) + planes[below + 1] * share
+        distance = np.diff(planes, axis=0)[below]
+        distance *= share
+        distance += planes[below]
+        return np.minimum(distance, to_heart, out=distance)
 
     apex = layout.arch + rng.uniform(16, 32)
     taper = np.sqrt(1 - (((z - layout.centre[0]) / (apex - layout.centre[0])).clip(0, 1)) ** 3)
-    to_heart = distance_to(heart, 3)
-    from_cavity = np.minimum(outside(taper), to_heart - 0.5)
-    from_trunk = np.minimum(outside(np.maximum(taper, 0.8)), to_heart - 0.5)
-    shoulders = ((z - layout.centre[0]) / 60).clip(0, 1) * (abs(x) / half_width).clip(0, 1.3) ** 2
+    from_cavity = outside(taper)
+    shoulders = ((z - float(layout.centre[0])) / 60).clip(0, 1)
+    shoulders = shoulders * (abs(x) / half_width).clip(0, 1.3) ** 2
     muscle = (
         rng.uniform(6, 11)
         + rng.uniform(5, 22) * shoulders
-        + 5 * ((y - middle) / half_depth + 1).clip(0)
+        + rng.uniform(1.5, 5) * ((y - middle) / half_depth + 1).clip(0)
     )
-    skin = muscle + rng.uniform(1, 9 if child else 14)
+    from_muscle = outside(np.maximum(taper, 0.8)) - muscle
+    skin = rng.uniform(1, 7 if child else 14)
 
     tissue = np.full(heart.shape, Tissue.AIR, np.uint8)
-    tissue[from_trunk < skin] = Tissue.BODY_FAT
-    tissue[from_trunk < muscle] = Tissue.MUSCLE
+    tissue[from_muscle < skin] = Tissue.BODY_FAT
+    tissue[from_muscle < 0] = Tissue.MUSCLE
     streaks = abs(smooth_noise(rng, heart.shape, 14)) < rng.uniform(0, 0.2)
     tissue[streaks & (tissue == Tissue.MUSCLE)] = Tissue.BODY_FAT
     cavity = (from_cavity < 0) & (z < apex)
@@ -59,9 +77,9 @@ def draw_thorax(heart: np.ndarray, layout: Layout, rng: Random, *, child: bool) 
     diaphragm = _diaphragm(heart, layout, y[0] - middle + 8, x[0], half_width, rng)
     tissue[cavity & (z < diaphragm)] = Tissue.LIVER
     _add_mediastinum(tissue, (z, y, x), layout, rng, child)
-    _add_stomach(tissue, layout, rng)
+    _add_stomach(tissue, heart, diaphragm, layout, rng)
     _add_bones(tissue, (z, y, x), from_cavity, layout, apex, rng, child)
-    _add_clutter(tissue, from_trunk - skin, layout, rng)
+    _add_clutter(tissue, from_muscle[::4, ::4, ::4] - skin, layout, rng)
     tissue[:, [0, -1]] = tissue[:, :, [0, -1]] = Tissue.AIR  # Sampling repeats the edges.
     return tissue
 
@@ -118,14 +136,35 @@ def _add_mediastinum(
     add_tube(tissue, Tissue.AIR, gullet, over=(Tissue.GUT,))
 
 
-def _add_stomach(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
+def _add_stomach(
+    tissue: np.ndarray, heart: np.ndarray, diaphragm: np.ndarray, layout: Layout, rng: Random
+) -> None:
+    """A fundus and a loop of colon, with gas on what they hold, that lift the diaphragm."""
     side = np.sign(layout.centre[2] - layout.midline + 0.1)
-    radius = rng.uniform(12, 26)
-    start = layout.at(layout.low[0] - radius + rng.uniform(-8, 8), rng.uniform(5, 35), side * 40)
-    path = wander(start, -UP - BACK - 0.4 * side * LEFT, 45, (radius, 0.7 * radius), rng)
-    add_tube(tissue, Tissue.BODY_FAT, path + (0, 0, 0, rng.uniform(0, 5)), over=(Tissue.LIVER,))
-    add_tube(tissue, Tissue.GUT, path, over=(Tissue.LIVER, Tissue.BODY_FAT))
-    add_tube(tissue, Tissue.AIR, path * (1, 1, 1, rng.uniform(0, 0.85)), over=(Tissue.GUT,))
+    for radius, before_spine, out in (
+        (rng.uniform(13, 28), rng.uniform(0, 28), rng.uniform(30, 52)),
+        (rng.uniform(5, 12), rng.uniform(15, 60), rng.uniform(50, 70)),
+    ):
+        start = layout.at(0, before_spine, side * out)
+        dome = diaphragm[tuple(start[1:].clip(0, np.array(diaphragm.shape) - 1).astype(int))]
+        start[0] = max(dome - rng.uniform(0.4, 1.3) * radius, 0)
+        path = wander(start, -UP - BACK - 0.4 * side * LEFT, 45, (radius, 0.7 * radius), rng)
+        box = tuple(
+            slice(max(int(low - radius - 5), 0), int(high + radius + 5))
+            for low, high in zip(path[:, :3].min(0), path[:, :3].max(0), strict=True)
+        )
+        near = tissue[box]
+        path[:, :3] -= [axis.start for axis in box]
+        organ = tube_through(near.shape, path) & is_any(near, (Tissue.LIVER, Tissue.LUNG))
+        organ &= ~heart[box]
+        near[grown(organ, rng.integers(3)) & (near == Tissue.LIVER)] = Tissue.BODY_FAT
+        near[organ] = Tissue.GUT
+        folds = smooth_noise(rng, near.shape, rng.uniform(3, 8))
+        inside = distance_to(~organ) > 1.2 + rng.uniform(0, 2.5) * (1 + 0.4 * folds).clip(0)
+        near[inside] = Tissue.CHYME
+        level = path[0, 1] + rng.uniform(-1.1, 0.9) * radius
+        depth = np.arange(near.shape[1])[:, None] - level
+        near[inside & (depth < rng.uniform(0, 5) * folds.clip(0) ** 2)] = Tissue.AIR
 
 
 def _add_bones(
@@ -173,8 +212,8 @@ def _add_bones(
 
 
 def _add_clutter(tissue: np.ndarray, from_skin: np.ndarray, layout: Layout, rng: Random) -> None:
-    """Leads on the skin, and an arm that was left beside the chest."""
-    skin = 4 * np.argwhere(abs(from_skin[::4, ::4, ::4] - 3) < 2)
+    """Leads, and an arm left beside the chest. `from_skin` is for every fourth voxel."""
+    skin = 4 * voxels_of(abs(from_skin - 3) < 2)
     for start in rng.choice(skin, rng.integers(4)) if len(skin) else ():
         lead = wander(start, rng.choice([UP, -UP]), rng.uniform(4, 70), (1.6, 1.6), rng)
         add_tube(tissue, Tissue.BONE, lead, over=(Tissue.AIR,))

@@ -25,6 +25,10 @@ class Tissue(IntEnum):
     LEFT_VALVE = auto()
     RIGHT_VALVE = auto()
     TRABECULAE = auto()  # Too fine to resolve, so faintly bright.
+    PA_RIM = auto()  # Partly lung, at the rim of a vessel there.
+    PV_RIM = auto()
+    CORONARY_SINUS = auto()
+    ATRIAL_SEPTUM = auto()
     # A generated thorax, for which a real chest can stand in.
     LUNG = auto()
     AIR = auto()
@@ -35,6 +39,10 @@ class Tissue(IntEnum):
     LIVER = auto()
     GUT = auto()
     SMALL_VESSEL = auto()
+    CHYME = auto()
+    THICK_TWIG = auto()  # Lung with vessels too thin to be labelled.
+    TWIG = auto()
+    FAINT_TWIG = auto()
 
 
 SPACING_MM = 1.5  # Of every tissue map and chest, at the size of an adult.
@@ -52,8 +60,18 @@ _NEIGHBOURS = {
     Tissue.RIGHT_VALVE: Label.RV,
 }
 WALLS_AND_VALVES = (Tissue.Myo, *_NEIGHBOURS)
+_PARTS = {Tissue.PA_RIM: Label.PA, Tissue.PV_RIM: Label.PV, Tissue.CORONARY_SINUS: Label.RA}
+# The share of a voxel that is lung. The rest is blood.
+LUNG_SHARE = {
+    Tissue.LUNG: 1,
+    Tissue.FAINT_TWIG: 0.81,
+    Tissue.TWIG: 0.58,
+    **dict.fromkeys((Tissue.THICK_TWIG, Tissue.PA_RIM, Tissue.PV_RIM), 0.37),
+}
 # By a tissue's value, with or without `IN_HEART`.
-LABEL_OF = np.array([(_NAMESAKES | _NEIGHBOURS).get(own, 0) for own in Tissue] * 2, np.uint8)
+LABEL_OF = np.array(
+    [(_NAMESAKES | _NEIGHBOURS | _PARTS).get(own, 0) for own in Tissue] * 2, np.uint8
+)
 
 
 def to_tissue(labels: np.ndarray) -> np.ndarray:

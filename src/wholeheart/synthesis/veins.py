@@ -2,17 +2,31 @@
 
 import numpy as np
 
+from wholeheart.core.masks import grown
 from wholeheart.core.structures import is_any
+from wholeheart.core.vectors import unit
 from wholeheart.synthesis.branches import wander
 from wholeheart.synthesis.layout import Layout
-from wholeheart.synthesis.shapes import BACK, LEFT, UP, Random, add_tube, extreme, nearest
-from wholeheart.synthesis.tissue import ATRIUM_BLOOD, Tissue
+from wholeheart.synthesis.shapes import (
+    BACK,
+    LEFT,
+    UP,
+    Random,
+    add_tube,
+    centroid,
+    distance_to,
+    extreme,
+    nearest,
+    tube_through,
+    voxels_of,
+)
+from wholeheart.synthesis.tissue import ATRIUM_BLOOD, VENTRICLE_BLOOD, Tissue
 
 
 def add_upper_veins(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
     """The veins of the neck and arms, with a bridging vein or a second caval vein."""
-    voxels = np.argwhere(tissue == Tissue.SVC)
-    aorta = np.argwhere(tissue == Tissue.Ao)
+    voxels = voxels_of(tissue == Tissue.SVC)
+    aorta = voxels_of(tissue == Tissue.Ao)
     if len(voxels) < 50:
         return
     height, radius = layout.arch + rng.uniform(2, 12), rng.uniform(2.8, 5.2)
@@ -42,7 +56,7 @@ def add_upper_veins(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
         path = [[*top, radius], [*crossing, rng.uniform(0.6, 1) * radius], [*other, radius]]
         add_tube(tissue, Tissue.SVC, path)
     if kind != "bridge":
-        atria = np.argwhere(is_any(tissue, ATRIUM_BLOOD))
+        atria = voxels_of(is_any(tissue, ATRIUM_BLOOD))
         beside = layout.at(layout.carina + 4, 24, -side * 31)
         behind = nearest(atria, layout.at(layout.high[0] - 16, 18, -side * 45)) - side * 3 * LEFT
         path = [[*other, radius], [*beside, radius], [*behind, radius]]
@@ -54,7 +68,7 @@ def add_upper_veins(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
 
 def add_liver_veins(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
     """The inferior caval vein and its branches, from where the liver surrounds them."""
-    voxels = np.argwhere(tissue == Tissue.IVC)
+    voxels = voxels_of(tissue == Tissue.IVC)
     if len(voxels) < 50:
         return
     floor = int(voxels[:, 0].max() - rng.uniform(9, 16))
@@ -66,3 +80,28 @@ def add_liver_veins(tissue: np.ndarray, layout: Layout, rng: Random) -> None:
     start = nearest(voxels, np.array([floor - 3, *voxels.mean(0)[1:]]))
     for lean in (-LEFT, -BACK - 0.5 * LEFT, LEFT - BACK):
         add_tube(tissue, Tissue.SMALL_VESSEL, wander(start, lean - UP, 35, (3, 1), rng))
+
+
+def add_coronary_sinus(tissue: np.ndarray, rng: Random) -> None:
+    """From the right atrium round the back of the mitral ring, where it thins to a cardiac vein."""
+    ring = voxels_of((tissue == Tissue.LA) & grown(tissue == Tissue.LV))
+    atrium = voxels_of(tissue == Tissue.RA)
+    if min(len(ring), len(atrium)) < 20:
+        return
+    middle = ring.mean(0)
+    across = unit((atrium.mean(0) - middle) * (0, 1, 1))
+    behind = unit(centroid(tissue == Tissue.LA) - middle) * rng.uniform(0, 4)
+    radius = rng.uniform(1.7, 3.4) if rng.random() < 0.85 else rng.uniform(3.4, 5)
+    passed = is_any(tissue, (Tissue.LA, Tissue.PV, Tissue.Ao, *VENTRICLE_BLOOD))
+    away = distance_to(passed, 2)
+    path = []
+    for angle, share in ((-0.4, 1), (0.3, 0.9), (1, 0.7), (1.7, 0.45), (2.3, 0.35)):
+        outward = -np.cos(angle) * UP - np.sin(angle) * across
+        point = extreme(ring, outward, 2) + behind + outward * (share * radius + 2.5)
+        clear = voxels_of(abs(away - share * radius - 1.5) < 0.5)
+        path.append([*nearest(clear, point), share * radius])
+    mouth = [*nearest(atrium, np.array(path[0][:3]) + 5 * across), 1.2 * radius]
+    free = is_any(tissue, (0, Tissue.GROOVE, Tissue.Myo))
+    free &= ~grown(passed)
+    tissue[free & tube_through(tissue.shape, path[2:])] = Tissue.CORONARY
+    tissue[free & tube_through(tissue.shape, [mouth, *path[:3]])] = Tissue.CORONARY_SINUS

@@ -13,6 +13,7 @@ from wholeheart.synthesis.shapes import (
     nearest,
     smooth_noise,
     tube_through,
+    voxels_of,
 )
 from wholeheart.synthesis.tissue import (
     ARTERY_BLOOD,
@@ -94,9 +95,9 @@ def add_muscle(tissue: np.ndarray, systole: float, rng: Random, *, narrow_outlet
 
 def open_ventricular_septum(tissue: np.ndarray, rng: Random) -> None:
     """A defect, mostly just below the aortic valve, and otherwise at the inlet or lower down."""
-    left, right = (np.argwhere(tissue == ventricle) for ventricle in VENTRICLE_BLOOD)
+    left, right = (voxels_of(tissue == ventricle) for ventricle in VENTRICLE_BLOOD)
     beside = Tissue.Ao if rng.random() < 0.7 else Tissue.RA
-    valve = np.argwhere(is_any(tissue, VENTRICLE_BLOOD) & grown(tissue == beside, 2))
+    valve = voxels_of(is_any(tissue, VENTRICLE_BLOOD) & grown(tissue == beside, 2))
     if min(len(left), len(right), len(valve)) < 20:
         return
     site = valve.mean(0) + rng.normal((-5, 0, 0), 2.5)
@@ -106,7 +107,7 @@ def open_ventricular_septum(tissue: np.ndarray, rng: Random) -> None:
     radius = rng.uniform(2, 8)
     path = [[*(on_left - 3 * across), radius], [*(on_right + 3 * across), radius]]
     hole = tube_through(tissue.shape, path) & is_any(tissue, WALLS_AND_VALVES)
-    voxels = np.argwhere(hole & ~grown(tissue == 0, 2))
+    voxels = voxels_of(hole & ~grown(tissue == 0, 2))
     is_right = (voxels - (on_left + on_right) / 2) @ across > 0
     tissue[tuple(voxels.T)] = np.where(is_right, Tissue.RV, Tissue.LV)
 

@@ -6,7 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wholeheart.synthesis.tissue import ALL_BLOOD, IN_HEART, WALLS_AND_VALVES, Tissue
+from wholeheart.synthesis.tissue import (
+    ALL_BLOOD,
+    ATRIUM_BLOOD,
+    IN_HEART,
+    LUNG_SHARE,
+    WALLS_AND_VALVES,
+    Tissue,
+)
 from wholeheart.training.tensors import Random, from_table, log_uniform, noise_field, send
 
 _LEFT_HEART = [Tissue.PV, Tissue.LA, Tissue.LV, Tissue.Ao]
@@ -24,13 +31,14 @@ _THORAX_HU = {
     Tissue.MUSCLE: (35, 80),
     Tissue.BONE: (280, 1000),
     Tissue.LIVER: (35, 70),
-    Tissue.GUT: (0, 45),
+    Tissue.GUT: (20, 55),
+    Tissue.CHYME: (-60, 40),
 }
 
 
 def draw_enhancement(rng: Random, *, child: bool) -> np.ndarray:
     """Hounsfield units that contrast adds to each tissue."""
-    left = log_uniform(rng, 150, 800) if child else log_uniform(rng, 40, 500)
+    left = rng.triangular(130, 370, 850) if child else log_uniform(rng, 40, 500)
     # Even filling matters most: it leaves no step at a valve to go by.
     right = left * (1 if rng.random() < 0.35 else log_uniform(rng, 0.4, 1.7))
     added = np.zeros(IN_HEART, np.float32)
@@ -53,9 +61,15 @@ def draw_enhancement(rng: Random, *, child: bool) -> np.ndarray:
         added[leaflets] = added[ventricle] * rng.uniform(0.55, 1)
     organs = [Tissue.LIVER, Tissue.GUT, Tissue.THYMUS]
     added[organs] = added[Tissue.Myo] * rng.uniform(0, 1, 3)
-    if child and rng.random() < 0.25:  # A stomach's wall can be nearly as bright as an atrium.
+    if child and rng.random() < 0.35:  # A stomach's wall can be nearly as bright as an atrium.
         added[Tissue.GUT] = left * rng.uniform(0.2, 0.6)
     added[Tissue.SMALL_VESSEL] = left * rng.uniform(0.15, 0.7)
+    added[Tissue.CORONARY_SINUS] = rng.uniform(added[Tissue.Myo] + 0.1 * left, max(left, right))
+    added[Tissue.ATRIAL_SEPTUM] = added[list(ATRIUM_BLOOD)].mean() * rng.uniform(0.2, 0.75)
+    artery, vein = added[[Tissue.PA, Tissue.PV]]
+    for tissue, share in LUNG_SHARE.items():
+        blood = {Tissue.PA_RIM: artery, Tissue.PV_RIM: vein}.get(tissue, (artery + vein) / 2)
+        added[tissue] = (1 - share) * blood
     return added
 
 
@@ -65,7 +79,7 @@ def draw_plain_tissues(rng: Random, *, child: bool) -> np.ndarray:
     hu[[*ALL_BLOOD, *WALLS_AND_VALVES, Tissue.VEIN_IN_LIVER, Tissue.SMALL_VESSEL]] = rng.uniform(
         30, 50
     )
-    hu[[Tissue.Myo, Tissue.THIN_WALL, Tissue.CORONARY]] = rng.uniform(33, 48)
+    hu[[Tissue.Myo, Tissue.THIN_WALL, Tissue.CORONARY, Tissue.ATRIAL_SEPTUM]] = rng.uniform(33, 48)
     fat = rng.uniform(-40, 80) if child else rng.uniform(-105, -25)
     hu[Tissue.FAT] = fat if child or rng.random() > 0.08 else 15  # An effusion.
     hu[Tissue.GROOVE] = min(fat + rng.uniform(-30, 30), 45)
@@ -73,7 +87,9 @@ def draw_plain_tissues(rng: Random, *, child: bool) -> np.ndarray:
     hu[Tissue.PERICARDIUM] = rng.uniform(fat, max(fat, 20))
     for tissue, limits in _THORAX_HU.items():
         hu[tissue] = rng.uniform(*limits)
-    hu[Tissue.LUNG] = rng.uniform(-850, -400 if child else -650)
+    hu[Tissue.CORONARY_SINUS], lung = hu[Tissue.RA], rng.uniform(-850, -400 if child else -650)
+    for tissue, share in LUNG_SHARE.items():
+        hu[tissue] = share * lung + (1 - share) * hu[Tissue.PA]
     hu[Tissue.BODY_FAT] = rng.uniform(-110, 10 if child else -80)
     hu[Tissue.MARROW] = hu[Tissue.BONE] * rng.uniform(0.25, 1 if child else 0.5)
     return hu
@@ -94,23 +110,40 @@ def mix_unevenly(
     swirl[[Tissue.SVC, Tissue.IVC, Tissue.RA, Tissue.RV]] = (
         rng.random() * np.array([4, 3, 3, 1]) / 10
     )
-    swirl[Tissue.RA] *= rng.choice([1, 1, 2])  # Streaks there can be as dark as tissue.
-    swirls = noise_field(rng, hu, rng.uniform(3, 10)).clamp(-1.7, 2)
+    swirls = noise_field(rng, hu, rng.uniform(2.5, 9)).clamp(-1.7, 2)
+    change = from_table(swirl, tissue) * swirls
+    if rng.random() < 0.5:  # Ragged streams of plain blood, and of contrast as it was injected.
+        streams = noise_field(rng, hu, rng.uniform(7, 22)).add_(swirls, alpha=rng.uniform(0.1, 0.6))
+        plain, dense = (
+            ((sign * streams - rng.uniform(0.4, 1.6)) * rng.uniform(1, 5)).clamp(0, 1)
+            for sign in (-1, 1)
+        )
+        unmixed = np.zeros_like(added)
+        unmixed[[Tissue.SVC, Tissue.IVC, Tissue.RA]] = rng.uniform(0.5, 1, 3)
+        change.addcmul_(from_table(unmixed, tissue), dense * rng.uniform(0, 1.5) - plain)
+    change.add_(noise_field(rng, hu, 25), alpha=0.07).clamp_(min=-1)
     hu = hu + from_table(jets.ravel(), tissue.int() * IN_HEART + moved)
-    hu.addcmul_(from_table(0.07 * added, tissue), noise_field(rng, hu, 25))
-    return hu.addcmul_(from_table(swirl * added, tissue), swirls)
+    return hu.addcmul_(from_table(added, tissue), change)
 
 
-def texture_lungs(hu: Tensor, lung: Tensor, pixel: float, rng: Random, *, child: bool) -> Tensor:
-    """Small vessels, uneven air, and patches of collapse, where the share `lung` is 1."""
+def texture_lungs(
+    hu: Tensor, lung: Tensor, lung_hu: float, pixel: float, rng: Random, *, child: bool
+) -> Tensor:
+    """Mottle, uneven air, and patches and plates of collapse, in each voxel's share of `lung`."""
     specks = (noise_field(rng, hu, rng.uniform(2, 4) / pixel) - rng.uniform(0.7, 1.8)).clamp(min=0)
     patches = noise_field(rng, hu, rng.uniform(15, 60) / pixel)
-    hu = hu + lung * (specks * rng.uniform(100, 500) + patches * rng.uniform(0, 60))
+    behind = torch.linspace(-1.2, 1.2, hu.shape[1], device=hu.device)[:, None]
+    # A child's small vessels are drawn.
+    change = specks * (rng.uniform(0, 220) if child else rng.uniform(100, 500))
+    change += patches * rng.uniform(0, 60) + behind * rng.uniform(0, 90)
     if rng.random() < (0.45 if child else 0.25):
-        behind = torch.linspace(-1.2, 1.2, hu.shape[1], device=hu.device)[:, None]
-        solid = ((patches + behind - rng.uniform(0.6, 2.2)) * rng.uniform(1, 6)).clamp(0, 1)
-        hu = hu + solid * lung * (rng.uniform(20, 150 if child else 60) - hu).clamp(min=0)
-    return hu
+        solid = (patches + behind - rng.uniform(0.6, 2.2)) * rng.uniform(1, 6)
+        if rng.random() < 0.4:
+            plates = 1.3 - noise_field(rng, hu, 70 / pixel).abs() * rng.uniform(12, 30)
+            solid = solid.maximum(plates.minimum(patches))
+        airless = rng.uniform(20, 150 if child else 60) - lung_hu
+        change += solid.clamp(0, 1) * (airless - change)
+    return hu.addcmul(lung, change)
 
 
 def vary_soft_tissue(hu: Tensor, pixel: float, rng: Random) -> Tensor:

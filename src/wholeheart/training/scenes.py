@@ -8,7 +8,7 @@ from torch import Tensor
 
 from wholeheart.core.structures import BLOOD, HEART, Label
 from wholeheart.methods.inference.framing import heart_scale
-from wholeheart.synthesis.tissue import ALL_BLOOD, IN_HEART, LABEL_OF, THORAX, Tissue
+from wholeheart.synthesis.tissue import ALL_BLOOD, IN_HEART, LABEL_OF, LUNG_SHARE, THORAX, Tissue
 from wholeheart.training import appearance, hardships, real_chests
 from wholeheart.training.bodies import Chest, TissueMap
 from wholeheart.training.fields import WHOLE, Field
@@ -27,6 +27,7 @@ from wholeheart.training.tensors import (
 
 # What a heart brings into a real chest.
 _IS_OWN = np.array([own not in (Tissue.NONE, *THORAX) for own in Tissue])
+_LUNG_SHARE = np.array([LUNG_SHARE.get(own, 0) for own in Tissue])
 _VISIBLE_HU = 70  # A vein shows in the liver when it is this much brighter.
 _FAINTEST_CONTRAST_HU = 20
 _HEART_RADIUS_MM = 58
@@ -149,8 +150,8 @@ def made_scene(
     added *= child or rng.random() < mix.adult_contrast
     values = appearance.draw_plain_tissues(rng, child=child) + added
     if rng.random() < (0.75 if child else 0.45):
-        lung = patch.paint(np.arange(IN_HEART) == Tissue.LUNG)
-        hu = appearance.texture_lungs(patch.paint(values), lung, patch.pixel, rng, child=child)
+        hu, lung = patch.paint(values), patch.paint(_LUNG_SHARE)
+        hu = appearance.texture_lungs(hu, lung, values[Tissue.LUNG], patch.pixel, rng, child=child)
         return _scanned(hu, patch, added, rng)
 
     points = patch.index * heart.spacing
