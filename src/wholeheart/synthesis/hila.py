@@ -7,6 +7,7 @@ truncus anterior leaves the artery, and on the left from where the artery crosse
 from dataclasses import dataclass
 
 Course = tuple[tuple[int, int, int], ...]
+FISSURE = ((-112, -12, 38, 138), (-31, 14, 75, 120))  # Heights, and how far back it lies at each.
 
 
 @dataclass(frozen=True)

@@ -42,5 +42,10 @@ class Layout:
         """1 for a left aortic arch, -1 for a right one."""
         return 1 if self.descending[2] > self.midline else -1
 
+    @property
+    def heart_side(self) -> int:
+        """1 unless the heart lies well to the right."""
+        return 1 if self.centre[2] > self.midline - 6 else -1
+
     def at(self, height: float, before_spine: float, left: float) -> np.ndarray:
         return np.array([height, self.spine - before_spine, self.midline + left])

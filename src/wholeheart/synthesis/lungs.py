@@ -18,7 +18,7 @@ _FREE = (0, Tissue.LUNG, Tissue.MEDIASTINUM, Tissue.THYMUS, Tissue.THIN_WALL)
 _FREE += (Tissue.PERICARDIUM, Tissue.FAT, Tissue.CORONARY)
 _YIELDING = (*_FREE, Tissue.MUSCLE, Tissue.GROOVE, Tissue.GUT)
 _LEAST_STUMP = 50  # Voxels of a drawn pulmonary artery.
-_LABELLED_RADIUS = 0.72  # Radiologists leave out what is thinner, and so fainter.
+_LABELLED_RADIUS = 0.85  # Radiologists leave out what is thinner, and so fainter.
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,10 @@ class _Lung:
             for path in map(np.array, courses)
         ]
 
+    def behind_fissure(self, points: np.ndarray) -> np.ndarray:
+        up, back, _ = ((points - self.origin) @ np.linalg.inv(self.to_voxels)).T
+        return back > np.interp(up, *hila.FISSURE)
+
     def fill(
         self, tree: Tree, segmental: tuple[hila.Course, ...], radius: float, rng: Random
     ) -> None:
@@ -65,7 +69,11 @@ class _Lung:
         count = int(np.clip(len(self.voxels) / 85, 200, 400) * self.build.crowding)
         tips = rng.choice(self.voxels, count)
         far = np.linalg.norm(tips - self.origin, axis=1) * rng.uniform(0.6, 1, count)
-        tree.reach(tips[np.argsort(-far)], trunk, rng)
+        tips = tips[np.argsort(-far)]
+        for lower in (False, True):
+            sources = self.behind_fissure(tree.points) == lower
+            sources[:trunk] = False
+            tree.reach(tips[self.behind_fissure(tips) == lower], sources, rng)
         tree.share_flow(radius, self.build.taper)
 
 
@@ -115,7 +123,8 @@ def _trees_of(
     bronchi.radii = bronchi.radii.clip(0.45 * build.airway)
 
     start, width = _end_of(stump, lung.origin, lung.side)
-    radius = np.clip(2.75 * width**0.4 * build.flow * rng.uniform(0.9, 1.1), 2.8, 8)
+    size = (len(lung.voxels) / 30_000) ** 0.12
+    radius = np.clip(2.75 * width**0.4 * size * build.flow * rng.uniform(0.9, 1.1), 2.8, 8)
     arteries = Tree.rooted(start)
     arteries.add_paths(lung.placed(hilum.arteries, rng))
     trunk = len(arteries.points)

@@ -93,7 +93,7 @@ def _diaphragm(
 ) -> np.ndarray:
     """Its height at each place: two domes, and a floor on which the heart rests."""
     bottom = float(np.flatnonzero(heart.any((1, 2)))[0])
-    liver_side = -1 if (layout.centre[2] > layout.midline) == (rng.random() < 0.85) else 1
+    liver_side = -layout.heart_side if rng.random() < 0.85 else layout.heart_side
     domes = [
         bottom
         + rise
@@ -140,7 +140,7 @@ def _add_stomach(
     tissue: np.ndarray, heart: np.ndarray, diaphragm: np.ndarray, layout: Layout, rng: Random
 ) -> None:
     """A fundus and a loop of colon, with gas on what they hold, that lift the diaphragm."""
-    side = np.sign(layout.centre[2] - layout.midline + 0.1)
+    side = layout.heart_side
     for radius, before_spine, out in (
         (rng.uniform(13, 28), rng.uniform(0, 28), rng.uniform(30, 52)),
         (rng.uniform(5, 12), rng.uniform(15, 60), rng.uniform(50, 70)),

@@ -36,8 +36,8 @@ class Tree:
             for point in path:
                 last = self._extend(int(last), point, np.zeros(3))
 
-    def reach(self, tips: np.ndarray, spared: int, rng: Random) -> None:
-        """Send a branch to each tip in turn, from any but the first `spared` nodes.
+    def reach(self, tips: np.ndarray, sources: np.ndarray, rng: Random) -> None:
+        """Send a branch to each tip in turn, from the nodes `sources` or from a new branch.
 
         A branch starts where the way from the root and its own length cost least together, which
         makes it leave at an acute angle.
@@ -46,7 +46,7 @@ class Tree:
         way = np.zeros(len(self.points))
         for node, parent in enumerate(self.parents):
             way[node] = way[parent] + cosine * _STEP
-        way[:spared] = np.inf
+        way[~sources] = np.inf
         for tip, bow in zip(tips, rng.normal(0, 0.07, tips.shape), strict=True):
             offsets = self.points - tip
             start = int((np.sqrt(np.einsum("ni,ni->n", offsets, offsets)) + way).argmin())
