@@ -25,7 +25,7 @@ def test_sets_names_and_margins_however_they_are_typed():
     options = ContourOptions.of(None, ["Valves, a_lad", "LV"], ["coronaries=3", "lad = 2,5 mm"])
     assert options.structures[:3] == ("Ventricle_L", "A_LAD", "Valve_Aortic")
     assert options.margins == {"A_Coronary_L": 3, "A_LAD": 2.5, "A_Cflx": 3, "A_Coronary_R": 3}
-    assert len(ContourOptions.of(structures="all").structures) == 39
+    assert len(ContourOptions.of(structures="all").structures) == 41
 
 
 def test_options_survive_being_stored_and_passed_on(tmp_path):

@@ -18,11 +18,22 @@ from wholeheart.analysis.substructures.corridor import evenly_spaced
 from wholeheart.analysis.substructures.section import centre_lines_of
 from wholeheart.core.masks import specks_in
 from wholeheart.core.notes import ESTIMATED, doubts_on
-from wholeheart.core.structures import CORONARIES, RADIOTHERAPY, SEGMENTS, Label, renumber
+from wholeheart.core.structures import (
+    ATRIAL,
+    CORONARIES,
+    CORONARY_TREE,
+    HINTED,
+    RADIOTHERAPY,
+    SEGMENTS,
+    Label,
+    renumber,
+)
 from wholeheart.core.volume import Grid, Volume, bounding_box
 from wholeheart.io.image_files import read_image_file
 from wholeheart.methods.heart_top import with_level_top
+from wholeheart.methods.pose import transformed
 from wholeheart.results.contour_options import ContourOptions
+from wholeheart.results.hints import HINTS, hint_of
 from wholeheart.results.maps import Maps
 from wholeheart.results.provenance import Provenance
 from wholeheart.results.redraw import with_chambers_redrawn
@@ -43,15 +54,33 @@ def changed(maps, change):
     return Maps(*map(change, (maps.labels, maps.with_veins, maps.chambers, maps.heart)))
 
 
-def drawn(maps, image=None, **options):
-    return Result(replace(maps, load_image=lambda: image), Provenance()).with_contours(
-        ContourOptions.of(**options)
-    )
+def drawn(maps, image=None, hints=(), **options):
+    result = Result(replace(maps, load_image=lambda: image), Provenance(), hints=dict(hints))
+    return result.with_contours(ContourOptions.of(**options))
+
+
+def hint_along(maps, line, width):
+    grid = Grid.covering(maps.grid.corners, 2.0)
+    return hint_of(shapes.tube(maps.grid, line, width).padded_to(maps.grid).resample(grid))
 
 
 @pytest.fixture(scope="module")
-def result(maps):
-    return drawn(maps, structures="all", margins="A_LAD=5")
+def hints(maps):
+    """The arteries 5 mm beside their usual course, and a tube out of each atrium."""
+    lines = centre_lines_of(drawn(maps, structures="coronaries"))
+    tree = np.vstack([lines["A_Coronary_R"][::-1] + (0, -5, 0), lines["A_LAD"]])
+    hints = {CORONARY_TREE: hint_along(maps, tree, 6)}
+    for own in ATRIAL:
+        atrium = maps.grid.to_patient(np.argwhere(maps.chambers.array == Label[own.made_from[0]]))
+        start = atrium[atrium[:, 0].argmax()]
+        hints[own.name] = hint_along(maps, np.array([start, start + (20, 0, 0)]), 10)
+    return hints
+
+
+@pytest.fixture(scope="module")
+def result(maps, hints):
+    atrial = {own.name: hints[own.name] for own in ATRIAL}
+    return drawn(maps, hints=atrial, structures="all", margins="A_LAD=5")
 
 
 def points(result, name):
@@ -63,9 +92,9 @@ def gap(result, first, second):
     return KDTree(points(result, second)).query(points(result, first))[0]
 
 
-def test_all_are_drawn_and_only_the_segments_are_not_by_default(result, maps):
+def test_all_are_drawn_and_two_sets_are_not_by_default(result, maps):
     names = [own.name for own in RADIOTHERAPY]
-    assert len(names) == 39
+    assert len(names) == 41
     assert [own.structure.name for own in result.regions()] == [*names, "A_LAD_PRV"]
     again = result.with_contours(ContourOptions())
     assert [own.structure.name for own in again.regions()] == names[:22]
@@ -116,14 +145,76 @@ def test_an_artery_follows_the_scan_and_otherwise_says_that_it_is_estimated(resu
     ids=["mirrored", "rolled", "infant"],
 )
 def test_they_follow_the_heart(result, maps, matrix, width):
-    grid = Grid.from_axes(
-        maps.grid.shape, matrix @ maps.grid.axes, matrix @ maps.grid.affine[:3, 3]
-    )
-    moved = drawn(changed(maps, lambda own: Volume(own.array, grid)), structures="all")
+    moved = drawn(changed(maps, lambda own: transformed(own, matrix)), structures="all")
     assert moved.substructures["coronaries"]["A_LAD"]["width_mm"] == pytest.approx(width, abs=0.3)
     for name in moved.extras:
         centre = points(moved, name).mean(0) @ np.linalg.inv(matrix).T
         assert np.linalg.norm(centre - points(result, name).mean(0)) < 5, name
+
+
+def test_an_artery_follows_its_hint_also_once_loaded(result, maps, hints, tmp_path):
+    hinted = drawn(maps, maps.labels.with_array(np.zeros(maps.grid.shape, np.int16)), hints)
+    usual, line = (centre_lines_of(own)["A_Coronary_R"] for own in (result, hinted))
+    apart = [np.median(KDTree(usual + (0, -5, 0)).query(own)[0]) for own in (usual, line)]
+    assert apart[1] < 0.6 * apart[0] and hinted.substructures["hint_ignored"] is None
+    assert len(hinted.regions()) == 22 and not hinted.structures.keys() & {*HINTED}
+
+    loaded = Result.load(hinted.save(tmp_path / "out"))
+    assert loaded.measured().substructures == hinted.substructures
+    wholeheart.export(loaded, None, tmp_path / "masks", formats="masks", structures="atrial")
+    for own in ATRIAL:
+        mask = read_image_file(tmp_path / "masks" / f"{own.name}.nii.gz")
+        # A cylinder with round ends.
+        assert mask.array.sum() * mask.grid.voxel_ml == pytest.approx(2.09, rel=0.15)
+    (tmp_path / "out" / HINTS).write_bytes(b"PK\x03\x04")
+    with pytest.raises(wholeheart.InputError, match=f"{HINTS} is truncated"):
+        Result.load(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("matrix", "reason"), [(np.diag([-1, 1, 1]), "usual arrangement"), (np.eye(3) / 2, "adults")]
+)
+def test_hints_count_only_in_usual_adults(maps, hints, matrix, reason):
+    maps = changed(maps, lambda own: transformed(own, matrix))
+    hints = {name: transformed(own, matrix) for name, own in hints.items()}
+    plain, hinted = (drawn(maps, None, own, structures="coronaries,atrial") for own in ({}, hints))
+    content = hinted.substructures
+    assert content["coronaries"] == plain.substructures["coronaries"]
+    reasons = [content["hint_ignored"], *(content["left_out"][own.name] for own in ATRIAL)]
+    assert all(reason in own for own in reasons)
+    assert all("does not look" in own for own in plain.substructures["left_out"].values())
+
+
+def test_a_hint_that_is_empty_a_speck_or_far_from_its_atrium_draws_nothing(result, maps):
+    apex = points(result, "LV_Seg17").mean(0)
+    atrium = points(result, "Atrium_L").mean(0)
+    for hint in (
+        hint_of(Volume(np.zeros((4, 4, 4)), Grid.upright((4, 4, 4), 2.0))),
+        hint_along(maps, np.array([atrium, atrium + 1]), 5),
+        hint_along(maps, np.array([apex, apex + 5]), 12),
+    ):
+        found = drawn(maps, hints={"Atrium_L_App": hint}, structures="LAA")
+        assert found.substructures["left_out"] == {"Atrium_L_App": "the model finds none"}
+
+
+def test_a_models_channels_are_hints_unless_its_user_labelled_them(phantom_file, model):
+    def with_channels(inputs):
+        logits = model.networks["fine"](inputs)[:, :12]
+        atrium, nothing = logits[:, Label.LA] - logits[:, :11].max(1) + 2, logits[:, 0] * 0 - 9
+        return np.concatenate([logits, np.stack([nothing, nothing, atrium], 1)], 1)
+
+    masks = ["Heart", *HINTED]
+    told = replace(model.description, masks=masks, labels=[*model.description.classes, *masks])
+    networks = model.networks | {"fine": with_channels}
+    found = wholeheart.segment(phantom_file, model=wholeheart.Model(told, networks))
+    assert found.hints.keys() == {*HINTED}
+    assert not {*HINTED} & {*found.structures, *found.provenance.confidence}
+    assert not any(note.concerns(CORONARY_TREE) or note.code == "not_found" for note in found.notes)
+    asked = found.with_contours(ContourOptions.of(structures="all"))
+    assert np.median(gap(asked, "Atrium_L_App", "Atrium_L")) == 0
+
+    theirs = replace(told, card="card.md", kept_hints=[CORONARY_TREE, "Sinus_Coronary"])
+    assert (theirs.hints, theirs.contoured) == (theirs.kept_hints, ["Atrium_L_App"])
 
 
 def test_valves_nodes_and_the_base_lie_where_they_are_defined(result):

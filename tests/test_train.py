@@ -239,7 +239,9 @@ def test_an_own_structure_gets_a_channel_and_comes_out_of_segment(phantom, scan,
     wholeheart.train(dataset, tmp_path, start="shipped", steps=2, check_fit=False)
     assert "| Pump | 1 |" in (tmp_path / "card.md").read_text()
     model = wholeheart.Model.load(tmp_path)
-    assert model.description.masks == ["Heart", "Pump"]
+    shipped = Description.read(SHIPPED / "fused")
+    assert model.description.masks == [*shipped.masks, "Pump"]
+    assert (model.description.hints, model.description.contoured) == (shipped.hints, ["Pump"])
 
     def taught(inputs):
         logits = model.networks["fine"](inputs).copy()
@@ -267,7 +269,9 @@ def test_an_own_structure_is_learnt(phantom, scan, before, tmp_path):
 
 def test_channels_go_by_their_names(scan, model, before):
     def swapped(inputs):
-        return model.networks["fine"](inputs)[:, [0, 2, 1, *range(3, 12)]]
+        return model.networks["fine"](inputs)[
+            :, [0, 2, 1, *range(3, model.description.channel_count)]
+        ]
 
     told = replace(model.description, classes=["RV", "LV", *model.description.classes[2:]])
     networks = model.networks | {"fine": swapped}

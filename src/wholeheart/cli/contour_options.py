@@ -13,8 +13,8 @@ StructureNames = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAMES",
-        help="Structures, or the sets main, coronaries, valves, nodes, vessels, base, segments "
-        "and all, with commas. Default: all but segments.",
+        help="Structures, or the sets main, coronaries, valves, nodes, vessels, base, segments, "
+        "atrial and all, with commas. Default: all but segments and atrial.",
     ),
 ]
 Margins = Annotated[

@@ -33,7 +33,7 @@ class BatchSettings:
     @property
     def extras(self) -> list[Structure]:
         """The structures beyond the maps that a result may have: the sections' and the model's."""
-        own = map(structure_named, Description.read(Path(self.model)).own)
+        own = map(structure_named, Description.read(Path(self.model)).contoured)
         margins = (margin_of(structure_named(name)) for name in self.contours.margins)
         chosen = filter(self.contours.includes, drawn_structures())
         return list(dict.fromkeys([*chosen, *margins, *own]))

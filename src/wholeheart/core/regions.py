@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from wholeheart.core.intensity import in_view
 from wholeheart.core.masks import grown, specks_in
 from wholeheart.core.structures import Structure
-from wholeheart.core.volume import Box, Grid, Volume, bounding_box, label_boxes
+from wholeheart.core.volume import Box, Grid, Volume, bounding_box, label_boxes, most_likely
 
 _STRAY_VOXELS = 4  # So few at the scan's edge are a slip of the brush.
 _TOUCHING_MM = 2.0  # Beside padding, a network's edges are no more exact.
@@ -69,6 +69,12 @@ class Region:
         upright.array[np.unravel_index(specks, upright.grid.shape)] ^= True
         box = bounding_box(mask.array)
         return replace(self, mask=mask.crop(box)) if box[0].stop else self
+
+
+def likely_part(probability: Volume, grid: Grid) -> Volume:
+    """Where it is over a half, as a boolean mask on a crop of `grid`."""
+    part = most_likely([1 - probability.array, probability.array], probability.grid, grid).part
+    return part.with_array(part.array > 0)
 
 
 def box_of_all(parts: Iterable[Volume], grid: Grid, margin: ArrayLike = 0) -> Box:

@@ -169,7 +169,14 @@ SEGMENTS = _drawn(
     "LV_Seg16 | Apical lateral segment      | #d2beff | 264853005 | Ventricle_L RV LA",
     "LV_Seg17 | Apex                        | #b4b4b4 | 128564006 | Ventricle_L RV LA",
 )
-SUBSTRUCTURES = (*CORONARIES, *VALVES, *NODES, *VESSELS, BASE, *SEGMENTS)
+ATRIAL = _drawn(
+    "atrial",
+    "Sinus_Coronary | Coronary sinus        | #5a5aff | 90219004 | RA LA",
+    "Atrium_L_App   | Left atrial appendage | #ffcd00 | 33626005 | LA",
+)
+CORONARY_TREE = "A_Coronary"  # A network's one channel for all four arteries. It is no contour.
+HINTED = (CORONARY_TREE, *(own.name for own in ATRIAL))  # Learnt from adults of usual build.
+SUBSTRUCTURES = (*CORONARIES, *VALVES, *NODES, *VESSELS, BASE, *SEGMENTS, *ATRIAL)
 RADIOTHERAPY = (*ORGANS, *SUBSTRUCTURES)  # Each `group` is a set that users can choose.
 MARGIN_SUFFIX = "_PRV"
 

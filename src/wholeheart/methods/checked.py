@@ -74,7 +74,8 @@ def _label_upright(scan: Volume, matrix: np.ndarray, model: Model) -> Labelling:
     found = _with_maps(found, lambda own: transformed(own.part, matrix.T).padded_to(scan.grid))
     with_veins = found.with_veins and transformed(found.with_veins, matrix.T)
     extras = {n: replace(r, mask=transformed(r.mask, matrix.T)) for n, r in found.extras.items()}
-    return replace(found, with_veins=with_veins, extras=extras)
+    hints = {name: transformed(own, matrix.T) for name, own in found.hints.items()}
+    return replace(found, with_veins=with_veins, extras=extras, hints=hints)
 
 
 def _label_in_view(scan: Volume, extent: Extent, model: Model) -> Labelling:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wholeheart.core.growing import grow
-from wholeheart.core.regions import Region
+from wholeheart.core.regions import Region, likely_part
 from wholeheart.core.structures import (
     ATRIA,
     HEART,
@@ -24,6 +24,7 @@ from wholeheart.methods.inference.model import Description
 from wholeheart.methods.prediction import Prediction
 from wholeheart.methods.tidy import merge_veins
 from wholeheart.results.corrections import with_veins_of
+from wholeheart.results.hints import hint_of
 from wholeheart.results.maps import Maps
 
 
@@ -40,13 +41,14 @@ class Labelling:
     has_contrast: bool
     extras: dict[str, Region] = field(default_factory=dict)  # The model's own structures.
     expected_dice: dict[str, float] = field(default_factory=dict)  # If the model has a fit for it.
+    hints: dict[str, Volume] = field(default_factory=dict)
 
     @classmethod
     def of(cls, prediction: Prediction, grid: Grid, labels: Volume | None = None) -> "Labelling":
         """Bring `prediction` onto the scan's `grid`, but for `labels` if they are there already."""
         own, with_veins = prediction.image.grid, prediction.image.with_array(prediction.labels)
         scores = merge_veins(prediction.scores, with_veins, has_contrast=prediction.has_contrast)
-        masks = {name: prediction.masks[name] for name in prediction.description.own}
+        masks = {name: prediction.masks[name] for name in prediction.description.contoured}
         heart = prediction.masks[HEART.name]
         return cls(
             labels=labels or most_likely(scores, own, grid),
@@ -56,6 +58,10 @@ class Labelling:
             confidence=confidence_of(scores, masks | {HEART.name: heart}),
             has_contrast=prediction.has_contrast,
             extras=_regions(masks, own, grid),
+            hints={
+                name: hint_of(Volume(prediction.masks[name], own))
+                for name in prediction.description.hints
+            },
         )
 
     def only_learnt(self, model: Description) -> "Labelling":
@@ -95,8 +101,7 @@ def without(labels: Volume, names: Collection[str]) -> Volume:
 def _regions(masks: dict[str, np.ndarray], own: Grid, grid: Grid) -> dict[str, Region]:
     regions = {}
     for name, score in masks.items():
-        drawn = most_likely([1 - score, score], own, grid).part
-        if region := Region.of(structure_named(name), drawn.with_array(drawn.array > 0), grid):
+        if region := Region.of(structure_named(name), likely_part(Volume(score, own), grid), grid):
             regions[region.structure.name] = region
     return regions
 

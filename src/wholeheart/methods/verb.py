@@ -150,11 +150,11 @@ def _label(scan: Scan, model: Model, judge: Model | None, contours: ContourOptio
         contours=contours,
     )
     image = cache(partial(image_around, scan, maps))
-    missed = [name for name in description.own if structure_named(name).name not in found.extras]
+    missed = [n for n in description.contoured if structure_named(n).name not in found.extras]
     text = "No {} was found: check whether it is absent or was missed."
     notes += [Note("not_found", text.format(name), (name,)) for name in missed]
     maps, by_section = replace(maps, load_image=image), {SCAN_NOTES: scan.notes + notes}
-    result = Result(maps, provenance, section_notes=by_section, scan=scan)
+    result = Result(maps, provenance, section_notes=by_section, scan=scan, hints=found.hints)
     return result.with_regions(found.extras.values())
 
 

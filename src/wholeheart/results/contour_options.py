@@ -29,7 +29,8 @@ _GROUPS = {
     group: tuple(own.name for own in RADIOTHERAPY if own.group == group)
     for group in dict.fromkeys(own.group for own in RADIOTHERAPY)
 }
-_DEFAULT = tuple(name for name in _NAMES if name not in _GROUPS["segments"])
+_ON_REQUEST = _GROUPS["segments"] + _GROUPS["atrial"]
+_DEFAULT = tuple(name for name in _NAMES if name not in _ON_REQUEST)
 _SETS = _GROUPS | {"default": _DEFAULT, "all": _NAMES}
 _WIDEST_MARGIN_MM = 50
 LONGEST_NAME_BYTES = 64  # DICOM's limit.
@@ -136,7 +137,7 @@ def _meant_by(word: str) -> tuple[str, ...]:
     hint = f"Did you mean {known[close[0]]}? " if close else ""
     raise InputError(
         f"There is no structure {word!r}. {hint}Give the sets {', '.join(_SETS)}, or these: "
-        f"{', '.join(_DEFAULT)}, LV_Seg01 to LV_Seg17."
+        f"{', '.join(_DEFAULT + _GROUPS['atrial'])}, LV_Seg01 to LV_Seg17."
     )
 
 

@@ -23,6 +23,7 @@ from wholeheart.io.json_files import read_json
 from wholeheart.io.output import CHECKSUMS
 from wholeheart.io.scan import Scan, read_scan
 from wholeheart.io.segment_files import write_segments
+from wholeheart.results.hints import HINTS
 from wholeheart.results.maps import MAP_FILES, NIFTI_FILES, SEGMENTS, Maps
 from wholeheart.results.provenance import RECORD, Provenance
 from wholeheart.results.sections import all_sections
@@ -52,7 +53,7 @@ class Record(NamedTuple):
 def result_files() -> tuple[str, ...]:
     """All that a result may write."""
     of_sections = (name for own in all_sections().values() if own.write for name in own.files)
-    return (RECORD, *MAP_FILES, IMAGE, *colour_tables(), *DICOM_FILES, *of_sections)
+    return (RECORD, *MAP_FILES, IMAGE, HINTS, *colour_tables(), *DICOM_FILES, *of_sections)
 
 
 def phase_files(folder: Path) -> list[str]:

@@ -29,6 +29,7 @@ from wholeheart.results.folder import (
     result_files,
     scan_of,
 )
+from wholeheart.results.hints import read_hints, write_hints
 from wholeheart.results.maps import MAP_FILES, Maps
 from wholeheart.results.provenance import RECORD, Provenance, result_folder_of
 from wholeheart.results.quality import review_sizes
@@ -52,6 +53,7 @@ class Result(Noted):
         section_notes: The notes, by what raised them.
         scan: The whole scan, unless the result was loaded without it.
         folder: Where it was loaded from.
+        hints: The model's probabilities of small structures, from which those are drawn.
     """
 
     maps: Maps
@@ -61,6 +63,7 @@ class Result(Noted):
     section_notes: dict[str, list[Note]] = field(default_factory=dict)
     scan: Scan | None = None
     folder: Path | None = None
+    hints: dict[str, Volume] = field(default_factory=dict)
 
     labels = property(lambda self: self.maps.labels, doc="Labels 1-7 on the scan's grid.")
     chambers = property(lambda self: self.maps.chambers, doc="Labels 1-4, with their walls.")
@@ -189,6 +192,7 @@ class Result(Noted):
         writers: list[Callable[[Path], object]]
         writers = [partial(own.write, self) for own in all_sections().values() if own.write]
         writers += [self._write_dicom, *map_writers(self.maps, self.extras)]
+        writers += [partial(write_hints, self.hints)]
         inputs = [scan.path] if scan else []
         owns = [*result_files(), *outdated_files(folder, self, overwrite=overwrite)]
         if self.folder is None or self.folder.resolve() != folder.resolve():
@@ -234,6 +238,7 @@ class Result(Noted):
         maps = replace(maps, load_image=image)
         extras = {name: own.seen_in(image()) for name, own in extras.items()}
         result = cls(maps, provenance, extras, stored.sections, stored.notes, scan, folder)
+        result = replace(result, hints=read_hints(folder))
         if not stored.digests:
             result = _with_notes_for_format_1(result, stored.sentences, edited)
         return result.measured() if edited else result

@@ -84,6 +84,7 @@ class Run:
             card=CARD,
             chambers_leave_heart=True,
             enlarges_slices=False,
+            kept_hints=sorted(self.scope.kept & {*self.begun.hints}) if self.begun else [],
         )
         if is_old:
             self.model = replace(self.model, as_published=False)

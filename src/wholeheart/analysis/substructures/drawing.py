@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from wholeheart.analysis.substructures import shapes, valves, vessels
+from wholeheart.analysis.substructures import atrial, shapes, valves, vessels
 from wholeheart.analysis.substructures.coronaries import WIDTH_MM, Artery, trace_coronaries
 from wholeheart.analysis.substructures.segments import wall_segments
 from wholeheart.analysis.substructures.sketch import USUAL_PARTNER, Sketch
-from wholeheart.core.regions import Region, box_of_all, regions_in
+from wholeheart.core.regions import Region, box_of_all, likely_part, regions_in
 from wholeheart.core.structures import (
     AORTA,
     ATRIA,
     CHAMBERS,
+    CORONARY_TREE,
     LABELLED,
     LABELLED_VEINS,
     ORGANS,
@@ -66,7 +67,18 @@ class Drawing:
         self._check_usual(*USUAL_PARTNER)
         self._check_septum()
         is_ct = self._result.provenance.modality == "CT"
-        return trace_coronaries(self.sketch, self._result.image if is_ct else None)
+        hint = None if self.why_ignored(CORONARY_TREE) else self._result.hints[CORONARY_TREE]
+        return trace_coronaries(self.sketch, self._result.image if is_ct else None, hint)
+
+    def why_ignored(self, hint: str) -> str | None:
+        """Why a model's hint is of no use in this heart, which must be connected as usual."""
+        if hint not in self._result.hints:
+            return "the model does not look for it"
+        if not self.sketch.is_adult:
+            return "the model learnt it only from adults, and this heart is smaller"
+        if self.sketch.is_mirrored or self._anatomy.get("situs") in ("I", "A"):
+            return "the model learnt it only from hearts of the usual arrangement"
+        return None if self._result.hints[hint].array.size else "the model finds none"
 
     def _mask(self, own: Structure) -> Volume:
         if own.name in self._organs and not own.is_trimmed:
@@ -84,6 +96,8 @@ class Drawing:
                 return self._base()
             case "segments":
                 return self._segments.with_array(self._segments.array == SEGMENTS.index(own) + 1)
+            case "atrial":
+                return self._atrial(own)
             case "margins":
                 margin = self._result.provenance.contours.margins[own.made_from[0]]
                 return shapes.expanded(self._grid, self._drawn(own.made_from[0]), margin)
@@ -114,6 +128,19 @@ class Drawing:
         if not (junction := self.sketch.contact(Label.SVC, Label.RA)):
             raise LeftOutError("no superior caval vein joins the right atrium")
         return valves.sinoatrial_node(self.sketch, junction.centre)
+
+    def _atrial(self, own: Structure) -> Volume:
+        if own.name in self._result.hints:
+            self._check_usual(*USUAL_PARTNER)
+            self._check_septum()
+        if reason := self.why_ignored(own.name):
+            raise LeftOutError(reason)
+        found = atrial.opening_into(
+            Label[own.made_from[0]], self._result.hints[own.name], self.sketch
+        )
+        if not found:
+            raise LeftOutError("the model finds none")
+        return likely_part(found, self._grid)
 
     def _base(self) -> Volume:
         lines = {name: self.arteries[name].first(share) for name, share in _PROXIMAL_SHARES.items()}

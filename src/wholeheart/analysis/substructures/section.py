@@ -11,6 +11,7 @@ from wholeheart.core.notes import ESTIMATED, Note
 from wholeheart.core.structures import (
     AORTA,
     CORONARIES,
+    CORONARY_TREE,
     RADIOTHERAPY,
     SUBSTRUCTURES,
     Structure,
@@ -75,6 +76,7 @@ def _content(drawing: "Drawing", drawn: list[Structure]) -> Content:
             }
             for name, own in arteries.items()
         },
+        "hint_ignored": drawing.why_ignored(CORONARY_TREE) if arteries else None,
         "nodes": {
             name: {"centre_mm": own.round(1).tolist()} for name, own in drawing.nodes.items()
         },

@@ -14,6 +14,7 @@ from wholeheart.analysis.substructures.sketch import Sketch
 from wholeheart.core.masks import grown
 from wholeheart.core.structures import Label
 from wholeheart.core.volume import Volume
+from wholeheart.results.hints import CERTAIN
 
 # It grows slowly, so that clear signs win even where the usual course is well off.
 _ASTRAY = np.log1p((DISTANCES_ADULT_MM / 6) ** 2)
@@ -23,6 +24,7 @@ _PLAQUE_OVER_BLOOD_HU = (60, 160)
 _SURELY_INSIDE = 0.9
 SEEN_STREAK = 0.28  # The first sign of the scan, for 40 HU over what lies around it.
 _RIM_OUTSIDE = 0.15  # The heart's outline may be a voxel off.
+_UNHINTED = 0.02
 _SAC_VOXELS = 5  # Around the chambers, where the whole heart is not drawn.
 
 
@@ -62,6 +64,11 @@ def signs_in(corridors: list[Corridor], sketch: Sketch, image: Volume | None) ->
         scan = _of_scan(hu, (depth - 1).clip(0))
         outside = np.interp(depth, (0, 1, 2), (1, _RIM_OUTSIDE, 0))
         yield Signs(shape, scan, dense * (scan[0] > SEEN_STREAK), outside)
+
+
+def hinted(corridor: Corridor, hint: Volume) -> np.ndarray:
+    """The log of a model's probability of an artery, which levels off where it sees none."""
+    return np.log(hint.at(corridor.points, fill=0) / CERTAIN + _UNHINTED)
 
 
 def _of_scan(hu: np.ndarray, inside: np.ndarray) -> np.ndarray:

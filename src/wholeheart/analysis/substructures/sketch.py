@@ -55,6 +55,15 @@ class Sketch:
         """A length that an atlas states for adults, scaled down for a child."""
         return stated_mm * min(self.scale / _SMALLEST_ADULT, 1.0)
 
+    @property
+    def is_adult(self) -> bool:
+        return self.scale >= _SMALLEST_ADULT
+
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether the ventricles are the mirror image of the usual ones."""
+        return bool(np.linalg.det(self.ventricle_axes) > 0)
+
     def points(self, mask: np.ndarray) -> np.ndarray:
         index = np.unravel_index(np.flatnonzero(mask), mask.shape)
         return self.labels.grid.to_patient(np.column_stack(index))

@@ -1,11 +1,11 @@
 """Model folders: ONNX files and the `model.json` that describes them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wholeheart.core.errors import InputError, blaming
-from wholeheart.core.structures import HEART, Label
+from wholeheart.core.structures import HEART, HINTED, Label
 from wholeheart.io.json_files import check_types, read_json
 from wholeheart.io.output import write_json
 from wholeheart.methods.inference.runtime import Device, Network, Precision, load_network
@@ -37,6 +37,7 @@ class Description:
         chambers_leave_heart: Its atria may hold their veins, and so reach far beyond the heart.
         enlarges_slices: Its 2D network sees a small image enlarged to 512 pixels across.
         as_published: It sees scans as its method's paper has them, and not as we would choose.
+        kept_hints: Those of its starting model, unless a user's labels have replaced them.
     """
 
     method: str
@@ -54,6 +55,7 @@ class Description:
     chambers_leave_heart: bool = False
     enlarges_slices: bool = True
     as_published: bool = False
+    kept_hints: list[str] = field(default_factory=list)
 
     @property
     def channel_count(self) -> int:
@@ -68,6 +70,16 @@ class Description:
     def own(self) -> list[str]:
         """The structures that it has learnt beyond the whole heart and the labels."""
         return [name for name in self.labels if name not in MAPPED]
+
+    @property
+    def hints(self) -> list[str]:
+        """Those of `own` that came from the recipe's chests, and so suit only hearts like them."""
+        return [name for name in self.own if name in (self.kept_hints if self.card else HINTED)]
+
+    @property
+    def contoured(self) -> list[str]:
+        """The rest of `own`, which its results hold just as it draws them."""
+        return [name for name in self.own if name not in self.hints]
 
     @property
     def unlearnt(self) -> frozenset[str]:

@@ -8,12 +8,14 @@ from scipy import ndimage
 
 from wholeheart.cases.datasets import LabelledScan
 from wholeheart.core.errors import InputError, NoHeartError
+from wholeheart.core.regions import likely_part
 from wholeheart.core.structures import CHAMBERS, HEART, VENTRICLES, Label, is_any
 from wholeheart.core.volume import Grid, Volume, bounding_box
 from wholeheart.methods.inference.model import Model
 from wholeheart.methods.inference.outputs import drawn_as
 from wholeheart.methods.labelling import Labelling
 from wholeheart.methods.registry import run_method
+from wholeheart.results.hints import probability_of
 from wholeheart.training.cases.scope import CHAMBER_NAMES, Scope
 
 DRAWN = 5  # As `Completed.anchors`: better than an outline from all four chambers.
@@ -50,6 +52,11 @@ def complete(
             labelled |= scope.kept
             heart = found.heart if HEART.name in scope.kept else heart
             own |= {name: part.mask for name, part in found.extras.items() if name in scope.kept}
+            for name in sorted(scope.kept & found.hints.keys()):
+                if (
+                    mask := likely_part(probability_of(found.hints[name]), labels.grid)
+                ).array.any():
+                    own[name] = mask
     if heart is not None and heart.array.any():
         outline = heart.crop(bounding_box(heart.array, margin=2))
         return Completed(labels, labelled, outline, DRAWN, own)
