@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from wholeheart.core.masks import grown, without_holes
 from wholeheart.core.stretching import blur
-from wholeheart.core.volume import Grid, Volume, bounding_box, label_boxes, most_likely
+from wholeheart.core.volume import Grid, Volume, bounding_box, label_boxes, labels_on, most_likely
 from wholeheart.io.deflating import gzipped
 
 seeds = st.integers(0, 10_000)
@@ -35,6 +35,18 @@ def test_resampling_keeps_a_ramp_in_its_place(seed, oblique):
     # Averaging whole voxels can be off centre by a tenth of one.
     tolerance = 0.1 * abs(SLOPES @ source.axes).sum()
     np.testing.assert_allclose(moved.array, positions(target) @ SLOPES, atol=tolerance)
+
+
+@given(seeds, st.booleans())
+def test_nearest_labels_are_scipys(seed, oblique):
+    rng = np.random.default_rng(seed)
+    source = random_grid(rng, rng.integers(2, 12, 3), oblique=oblique)
+    target = random_grid(rng, rng.integers(2, 12, 3), oblique=False)
+    target.affine[:3, 3] += rng.uniform(-2, 2, 3)
+    labels = rng.integers(1, 9, source.shape, np.uint8)
+    matrix = np.linalg.solve(source.affine, target.affine)
+    plain = ndimage.affine_transform(labels, matrix, 0, target.shape, order=0, mode="grid-constant")
+    np.testing.assert_array_equal(labels_on(Volume(labels, source), target), plain)
 
 
 @given(seeds, st.booleans())

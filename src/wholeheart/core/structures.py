@@ -36,6 +36,7 @@ ARTERIES = (Label.Ao, Label.PA)
 VEINS = (Label.SVC, Label.IVC, Label.PV)
 BLOOD = CHAMBERS + ARTERIES + VEINS
 USUAL_ATRIUM = {Label.SVC: Label.RA, Label.IVC: Label.RA, Label.PV: Label.LA}
+_CACHED_VOXELS = 1 << 18  # So many stay in the processor's cache from one pass to the next.
 
 
 @dataclass(frozen=True)
@@ -236,6 +237,9 @@ def renumber(labels: np.ndarray, mapping: Mapping[Any, Label]) -> np.ndarray:
 def is_any(labels: np.ndarray, wanted: tuple[int, ...]) -> np.ndarray:
     """`np.isin` for uint8 labels, several times faster."""
     found = np.zeros_like(labels, bool)
-    for label in wanted:
-        found |= labels == int(label)  # Beside a `Label`, NumPy would widen them to 64 bits.
+    count = min(labels.size // _CACHED_VOXELS, len(labels)) if labels.ndim else 0
+    parts = [np.array_split(own, count) if count > 1 else [own] for own in (labels, found)]
+    for part, marks in zip(*parts, strict=True):
+        for label in wanted:
+            marks |= part == int(label)  # Beside a `Label`, NumPy would widen them to 64 bits.
     return found

@@ -367,12 +367,24 @@ def resample_labels(labels: Volume, grid: Grid) -> Volume:
 
 def labels_on(labels: Volume, grid: Grid) -> np.ndarray:
     """The label nearest to each voxel of `grid`."""
-    from scipy import ndimage
+    source = labels.part.aligned(grid.axes)
+    array, matrix = source.array, np.linalg.solve(source.grid.affine, grid.affine)
+    if not array.size:
+        return np.zeros(grid.shape, array.dtype)
+    steps = np.diag(matrix)[:3]
+    if (abs(matrix[:3, :3] - np.diag(steps)) @ grid.shape).max() > 1e-3:
+        from scipy import ndimage
 
-    matrix = np.linalg.solve(labels.grid.affine, grid.affine)
-    return ndimage.affine_transform(
-        labels.array, matrix, output_shape=grid.shape, order=0, mode="grid-constant"
-    )
+        return ndimage.affine_transform(
+            array, matrix, output_shape=grid.shape, order=0, mode="grid-constant"
+        )
+    # Picking along rows is the slow way, so do it where they are fewest.
+    for axis in (0, 1, 2) if prod(grid.shape[:2]) < prod(array.shape[:2]) else (2, 1, 0):
+        index = np.floor(matrix[axis, 3] + steps[axis] * np.arange(grid.shape[axis]) + 0.5)
+        length = array.shape[axis]
+        array = array.take(index.astype(int), axis, mode="clip")
+        np.moveaxis(array, axis, 0)[(index < 0) | (index >= length)] = 0
+    return array
 
 
 def interpolate_slices(array: np.ndarray, heights: np.ndarray, count: int) -> np.ndarray:
