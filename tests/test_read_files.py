@@ -142,3 +142,16 @@ def test_the_units_of_an_nrrd_file_are_honoured(unit, mm, hu, tmp_path):
     else:
         grid = read_scan(tmp_path / "a.nrrd").volume.grid
         np.testing.assert_allclose(grid.to_patient((0, 0, 500)), (2 * mm, 0, 0))
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", "<f4"])
+@pytest.mark.parametrize("count", [0, 1, 6])
+def test_a_sparse_file_keeps_only_its_box_and_loses_nothing(tmp_path, dtype, count):
+    values = np.zeros((9, 8, 7), dtype)
+    values[*np.random.default_rng(count).integers(0, 7, (3, count))] = 3
+    header = nibabel.Nifti1Header(endianness=">" if dtype[0] == ">" else "<")
+    header.set_data_dtype(values.dtype)
+    nibabel.save(nibabel.Nifti1Image(values.T, np.eye(4), header), tmp_path / "a.nii.gz")
+    read = read_image_file(tmp_path / "a.nii.gz", sparse=True)
+    assert read.part.grid.shape == read.with_array(values).trimmed().grid.shape
+    np.testing.assert_array_equal(read.array, values)

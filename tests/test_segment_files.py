@@ -62,6 +62,28 @@ def test_a_layered_and_cropped_file_lies_on_its_scans_grid(tmp_path):
     assert evaluate(path, put(tmp_path / "b.nii.gz", LABELS)).cases["b"].mean_dice == 1
 
 
+@given(st.integers(0, 10_000), st.sampled_from(["true", "stale", "absent"]))
+def test_segments_are_whole_whatever_extents_their_header_states(tmp_path_factory, seed, extents):
+    rng, masks = np.random.default_rng(seed), {}
+    for name in "abcd":
+        box = tuple(slice(low, low + 5) for low in rng.integers(0, np.subtract(GRID.shape, 5)))
+        masks[name] = np.zeros(GRID.shape, bool)
+        masks[name][box] = rng.random((5, 5, 5)) < 0.5
+    masks["e"] = masks["a"] | masks["b"]
+    path = saved(tmp_path_factory.mktemp("s") / "a.seg.nrrd", masks)
+    values, header = nrrd.read(str(path))
+    if extents == "stale":
+        header["Segment2_Extent"] = "0 1 0 1 0 1"
+    elif extents == "absent":
+        del header["Segment2_Extent"]
+    nrrd.write(str(path), values, header)
+    segments, grid = segments_in(path)
+    assert [own.name for own in segments] == list(masks)
+    for own in segments:
+        assert own.mask.grid.shape == own.mask.trimmed().grid.shape
+        np.testing.assert_array_equal(own.mask.padded_to(grid).array, masks[own.name])
+
+
 def test_segments_with_no_names_go_by_their_values(tmp_path):
     path = by_itk(tmp_path / "a.seg.nrrd", [f"Segment_{n}" for n in range(1, 8)], LABELS)
     np.testing.assert_array_equal(read_label_map(path).aligned(GRID.axes).array, LABELS)

@@ -10,7 +10,7 @@ import numpy as np
 
 from wholeheart.core.errors import InputError, NotAScanError, blaming, choose_phase
 from wholeheart.core.limits import BEST_DEFLATE_RATIO, check_unpacked, check_voxels
-from wholeheart.core.volume import Grid, Volume
+from wholeheart.core.volume import Box, Boxed, Grid, Volume
 from wholeheart.io.deflating import gzipped
 from wholeheart.io.metaimage_files import read_metaimage
 from wholeheart.io.nrrd_files import read_nrrd
@@ -27,16 +27,24 @@ def is_image_file(path: Path) -> bool:
 
 
 def read_image_file(
-    path: Path, phase: int | None = None, *, any_geometry: bool = False, either_form: bool = False
+    path: Path,
+    phase: int | None = None,
+    *,
+    any_geometry: bool = False,
+    either_form: bool = False,
+    sparse: bool = False,
 ) -> Volume:
     """Read a 3D image, or one `phase` (from 1) of a 4D image.
 
     `any_geometry` lets an impossible one through, for a caller that can correct it, and
-    `either_form` a NIfTI file whose sform and qform disagree.
+    `either_form` a NIfTI file whose sform and qform disagree. Of a `sparse` NIfTI file, which is
+    mostly 0, only the rest is kept in memory.
     """
     is_nifti = path.name.lower().endswith(_NIFTI_SUFFIXES)
     with blaming(str(path)), np.errstate(all="ignore"):
-        volume = _read_nifti(path, phase, either_form) if is_nifti else _read_stack(path, phase)
+        volume = (
+            _read_nifti(path, phase, either_form, sparse) if is_nifti else _read_stack(path, phase)
+        )
     if not any_geometry and not volume.grid.is_possible:
         raise InputError(
             f"The header of {path} gives its voxels no size or place that can be. Save it again."
@@ -120,7 +128,7 @@ def _check_forms(header: Any, path: Path) -> None:
         )
 
 
-def _read_nifti(path: Path, phase: int | None, either_form: bool) -> Volume:
+def _read_nifti(path: Path, phase: int | None, either_form: bool, sparse: bool) -> Volume:
     import nibabel
     from isal import igzip
 
@@ -145,11 +153,14 @@ def _read_nifti(path: Path, phase: int | None, either_form: bool) -> Volume:
         check_unpacked(needed, str(path))
         if needed > path.stat().st_size * (BEST_DEFLATE_RATIO if is_packed else 1):
             raise EOFError("the voxels end early")
-        stored = np.empty(image.shape[2::-1], header.get_data_dtype())
-        file.seek(proxy.offset + index * stored.nbytes)
-        for plane in stored:  # Plane by plane, so that no second copy is ever held.
-            if file.readinto(plane.data.cast("B")) < plane.nbytes:
-                raise EOFError("the voxels end early")
+        shape, dtype = tuple(map(int, image.shape[2::-1])), header.get_data_dtype()
+        file.seek(proxy.offset + index * prod(shape) * dtype.itemsize)
+        if sparse and not proxy.inter and dtype.itemsize <= 8:
+            stored, box = _read_used_box(file, shape, dtype)
+        else:
+            stored, box = np.empty(shape, dtype), tuple(slice(0, length) for length in shape)
+            for plane in stored:  # Plane by plane, so that no second copy is ever held.
+                _read_plane(file, plane)
         file.read(1)  # Reaching the end is what checks the checksum.
 
     array = stored.astype(stored.dtype.newbyteorder("="), copy=False)
@@ -162,7 +173,34 @@ def _read_nifti(path: Path, phase: int | None, either_form: bool) -> Volume:
     else:  # No orientation is stored. ITK, and so most viewers, then take the axes as LPS.
         affine = np.diag([*header.get_zooms()[:3], 1.0])
     affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
-    return Volume(array, Grid(array.shape, affine[:, _FILE_ORDER]))
+    grid = Grid(shape, affine[:, _FILE_ORDER])
+    return Volume(array, grid) if array.shape == shape else Boxed(array, box, grid)
+
+
+def _read_plane(file: Any, plane: np.ndarray) -> None:
+    if file.readinto(plane.data.cast("B")) < plane.nbytes:
+        raise EOFError("the voxels end early")
+
+
+def _read_used_box(
+    file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype
+) -> tuple[np.ndarray, Box]:
+    """The voxels in the box beyond which all are 0, and that box."""
+    plane, parts, ends = np.empty(shape[1:], dtype), [], []
+    bits = plane.view(f"u{dtype.itemsize}")
+    for number in range(shape[0]):
+        _read_plane(file, plane)
+        if bits.max():
+            top, bottom = np.flatnonzero(bits.max(1))[[0, -1]].tolist()
+            left, right = np.flatnonzero(bits[top : bottom + 1].max(0))[[0, -1]].tolist()
+            parts.append(plane[top : bottom + 1, left : right + 1].copy())
+            ends.append([(number, top, left), (number + 1, bottom + 1, right + 1)])
+    corners = np.array(ends or np.zeros((1, 2, 3)), int)
+    first, last = corners[:, 0].min(0), corners[:, 1].max(0)
+    stored = np.zeros(last - first, dtype)
+    for part, (low, high) in zip(parts, (corners - first).tolist(), strict=False):
+        stored[*map(slice, low, high)] = part
+    return stored, tuple(map(slice, first.tolist(), last.tolist()))
 
 
 def _read_stack(path: Path, phase: int | None) -> Volume:

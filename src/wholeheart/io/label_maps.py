@@ -9,6 +9,7 @@ import numpy as np
 
 from wholeheart.core.errors import InputError, PhasesError
 from wholeheart.core.names import IGNORE, guess_structure, guess_structures, sounds_cardiac
+from wholeheart.core.regions import box_of_all
 from wholeheart.core.structures import (
     HEART,
     LARGEST_HEART_ML,
@@ -17,7 +18,7 @@ from wholeheart.core.structures import (
     renumber,
     structure_named,
 )
-from wholeheart.core.volume import Grid, Volume, bounding_box
+from wholeheart.core.volume import Grid, Volume
 from wholeheart.io.image_files import is_image_file, read_image_file
 from wholeheart.io.scan import corrected_grid
 from wholeheart.io.segment_files import segment_names, segments_in
@@ -80,7 +81,9 @@ def read_label_map(
         return _read_by_name(path, extra or {}, advice)
     near, values, grid = read_values(path)
     check_values(values, mapping, scheme, path, advice)
-    return near.with_array(renumber(near.array, mapping)).padded_to(grid)
+    if near.array.dtype != np.uint8 or any(mapping[value] != value for value in values):
+        near = near.with_array(renumber(near.array, mapping))
+    return near.padded_to(grid)
 
 
 def _read_by_name(path: Path, extra: Mapping[int, int], advice: str) -> Volume:
@@ -96,7 +99,7 @@ def _read_by_name(path: Path, extra: Mapping[int, int], advice: str) -> Volume:
             others.append(own)
     labels = painted(parts, grid)
     for own in others:
-        under = labels.array[grid.box_of(own.mask.grid)][own.mask.array]
+        under = labels.crop(grid.box_of(own.mask.grid)).array[own.mask.array]
         is_new = np.count_nonzero(under) < 0.1 * under.size
         if is_new and (_UNNAMED.fullmatch(own.name) or sounds_cardiac(own.name)):
             raise InputError(
@@ -112,7 +115,7 @@ def read_values(path: Path, geometry: Geometry | None = None) -> tuple[Volume, s
     `geometry` stands in for a header whose own is impossible.
     """
     try:
-        stored = read_image_file(path, any_geometry=geometry is not None and any(geometry))
+        stored = read_image_file(path, any_geometry=any(geometry or ()), sparse=True)
     except PhasesError as error:
         raise InputError(
             f"{path} has {error.count} layers or phases, and no names that say what they are. Give "
@@ -120,11 +123,13 @@ def read_values(path: Path, geometry: Geometry | None = None) -> tuple[Volume, s
         ) from error
     if geometry and not stored.grid.is_possible:
         stored = Volume(stored.array, geometry.corrected(stored.grid))
-    near, values = stored.crop(bounding_box(stored.array)), set()
+    near, values = stored.trimmed(), set()
     if near.array.dtype != np.uint8:
         near = near.with_array(_whole_numbers(near.array, path))
-    for plane in near.array:
-        values.update(np.flatnonzero(np.bincount(plane[plane != 0])).tolist())
+    for slab in near.slabs():
+        flat = slab.array.ravel()  # The start of each run is enough.
+        values.update(np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]])).tolist())
+    values.discard(0)
     if len(values) > _MOST_VALUES:
         raise InputError(f"{path} holds {len(values)} values, as a scan does. Give its labels.")
     return near, values, stored.grid
@@ -158,7 +163,7 @@ def size_fault(maps: Iterable[Volume], scheme: str | None) -> str | None:
     for own in maps:
         if scheme == "imagechd" and np.allclose(own.grid.spacing, 1):
             return "ImageCHD's headers hold a placeholder."
-        if np.count_nonzero(own.array) * own.grid.voxel_ml > LARGEST_HEART_ML:
+        if np.count_nonzero(own.part.array) * own.grid.voxel_ml > LARGEST_HEART_ML:
             return "The labels are larger than any heart can be."
     return None
 
@@ -168,10 +173,16 @@ def painted(masks: Iterable[tuple[int, Volume]], grid: Grid) -> Volume:
 
     The smaller lies on top, so a wall or a cavity that is drawn inside the other is kept.
     """
-    labels = np.zeros(grid.shape, np.uint8)
-    for label, mask in sorted(masks, key=lambda item: -np.count_nonzero(item[1].array)):
-        labels[grid.box_of(mask.grid)][mask.array] = label
-    return Volume(labels, grid)
+    return painted_in_turn(sorted(masks, key=lambda item: -np.count_nonzero(item[1].array)), grid)
+
+
+def painted_in_turn(masks: Sequence[tuple[int, Volume]], grid: Grid) -> Volume:
+    """As `painted`, but each lies on top of those before it."""
+    near = grid.crop(box_of_all((mask for _, mask in masks), grid) if masks else (slice(0),) * 3)
+    labels = np.zeros(near.shape, np.uint8)
+    for label, mask in masks:
+        np.copyto(labels[near.box_of(mask.grid)], np.uint8(label), where=mask.array)
+    return Volume(labels, near).padded_to(grid)
 
 
 def read_mask(path: Path) -> Volume:
@@ -181,8 +192,8 @@ def read_mask(path: Path) -> Volume:
         return painted(
             ((1, s.mask) for s in segments if guess_structure(s.name) == HEART.name), grid
         )
-    volume = read_image_file(label_map_path(path))
-    return volume.with_array((volume.array != 0).view(np.uint8))
+    volume = read_image_file(label_map_path(path), sparse=True)
+    return volume.part.with_array((volume.part.array != 0).view(np.uint8)).padded_to(volume.grid)
 
 
 def on_grid(volume: Volume, grid: Grid, name: Path, *, pad: bool = True) -> Volume:
@@ -194,4 +205,5 @@ def on_grid(volume: Volume, grid: Grid, name: Path, *, pad: bool = True) -> Volu
             f"{name} does not lie on the scan's voxels. Give the scan that was segmented, and "
             "save corrections with that scan as their reference geometry."
         )
-    return Volume(volume.array, part).padded_to(grid if pad else part)
+    used = Volume(volume.part.array, part.crop(volume.grid.box_of(volume.part.grid)))
+    return used.padded_to(grid if pad else part)

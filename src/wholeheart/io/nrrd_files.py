@@ -15,6 +15,7 @@ from wholeheart.core.limits import BEST_DEFLATE_RATIO, check_unpacked
 from wholeheart.io.stacks import LONGEST_HEADER_BYTES, Stack, data_files, millimetres_per_unit
 
 _TEXT, _GZIP = ("text", "txt", "ascii"), ("gzip", "gz")
+_BYTES = ("unsigned char", "uchar", "uint8", "uint8_t")
 _DEFLATED = 32 + isal_zlib.MAX_WBITS  # With zlib's header or gzip's.
 _CHUNK_BYTES = 1 << 20
 _TO_LPS = {
@@ -59,8 +60,30 @@ def read_nrrd(path: Path) -> tuple[Stack, dict[str, str]]:
         array = values.reshape(sizes, order="F").transpose(order[::-1])
         return array.reshape(-1, *array.shape[-3:])
 
+    def stream() -> Iterator[np.ndarray]:
+        for values in _inflate_slices(path, end.end() if end else 0, prod(sizes[:-1]), sizes[-1]):
+            yield np.moveaxis(values.reshape(-1, *sizes[-2::-1]), -1, 0)
+
     stated = tuple(sizes[axis] for axis in (order if len(spatial) == 3 else spatial))
-    return Stack(stated, steps * scales, origin * scales, read), pairs
+    is_plain = header.keys().isdisjoint(("data file", "line skip", "byte skip"))
+    is_bytes = header.get("encoding") in _GZIP and header.get("type") in _BYTES
+    can_stream = is_plain and is_bytes and order == [1, 2, 3, 0]  # As Slicer saves its layers.
+    return Stack(
+        stated, steps * scales, origin * scales, read, stream if can_stream else None
+    ), pairs
+
+
+def _inflate_slices(path: Path, start: int, each: int, count: int) -> Iterator[np.ndarray]:
+    """`count` slices of `each` bytes, a few at a time."""
+    check_unpacked(left := each * count, str(path))
+    held = bytearray()
+    with path.open("rb") as file:
+        file.seek(start)
+        for piece in _inflate(file, left, left + LONGEST_HEADER_BYTES):
+            held += piece
+            if size := min(len(held) // each * each, left):
+                yield np.frombuffer(held, np.uint8, size)
+                held, left = held[size:], left - size
 
 
 def read_raw_values(header: dict[str, Any], files: list[Path], start: int) -> np.ndarray:

@@ -17,9 +17,10 @@ from wholeheart.core.regions import Region, box_of_all
 from wholeheart.core.structures import Structure, structure_named
 from wholeheart.core.volume import Box, Grid, Volume, boxes_by_value
 from wholeheart.io.nrrd_files import read_nrrd
-from wholeheart.io.stacks import LONGEST_HEADER_BYTES
+from wholeheart.io.stacks import LONGEST_HEADER_BYTES, Stack
 
 _RAS, _FILE_ORDER = np.diag([-1, -1, 1, 1]), [2, 1, 0, 3]
+_Key = tuple[int, int]  # A segment's layer, and its value there.
 
 
 class Segment(NamedTuple):
@@ -115,19 +116,62 @@ def segments_in(path: Path) -> tuple[list[Segment], Grid]:
         check_voxels(stack.sizes[:3], str(path))
         if not (grid := stack.grid).is_possible:
             raise ValueError("its voxels have no size or place that can be")
-        layers = stack.read()
-        segments, boxes = [], _boxes(layers)
-        for own in _segment_fields(header):
-            # Before Slicer 4.11 each segment had a layer to itself.
-            value, layer = int(own.get("LabelValue", 1)), int(own.get("Layer", own["Number"]))
-            layer = range(len(layers))[layer] if len(layers) > 1 else 0
-            if box := boxes.get((layer, value)):
-                cropped = Volume(np.equal(layers[layer][box], value, order="C"), grid.crop(box))
-                segments.append(Segment(own["Name"], value, _colour(own), cropped))
+        fields, count = _segment_fields(header), prod(stack.sizes[3:])
+        # Before Slicer 4.11 each segment had a layer to itself.
+        layers = (int(own.get("Layer", own["Number"])) if count > 1 else 0 for own in fields)
+        values = (int(own.get("LabelValue", 1)) for own in fields)
+        keys = [(range(count)[layer], value) for layer, value in zip(layers, values, strict=True)]
+        extents = {key: own.get("Extent", "") for key, own in zip(keys, fields, strict=True)}
+        if (masks := _in_extents(stack, extents)) is None:
+            masks = _wherever_they_lie(stack, keys)
+        segments = [
+            Segment(own["Name"], key[1], _colour(own), masks[key])
+            for key, own in zip(keys, fields, strict=True)
+            if key in masks and masks[key].array.size
+        ]
         return segments, _scan_grid(header, grid)
 
 
-def _boxes(layers: np.ndarray) -> dict[tuple[int, int], Box]:
+def _in_extents(stack: Stack, extents: dict[_Key, str]) -> dict[_Key, Volume] | None:
+    """The quick way: each mask from the box that the header states. None unless those are true."""
+    is_stated = all(re.fullmatch(r"(\d+ ){5}\d+", text) for text in extents.values())
+    if not (stack.stream and is_stated and all(0 < value < 256 for _, value in extents)):
+        return None
+    grid, masks = stack.grid, {}
+    ends = {key: np.array(text.split(), int).reshape(3, 2)[::-1] for key, text in extents.items()}
+    boxes = {key: [slice(low, high + 1) for low, high in own.tolist()] for key, own in ends.items()}
+    grids = {key: grid.crop(tuple(box)) for key, box in boxes.items()}
+    # Slicer states one extent for all, and so many masks of that size would not fit in memory.
+    if sum(prod(own.shape) for own in grids.values()) > prod(stack.sizes):
+        return None
+    first = 0
+    for layers in stack.stream():
+        unclaimed = np.count_nonzero(layers.ravel("K"))
+        for (layer, value), (slices, rows, columns) in boxes.items():
+            start, stop = max(slices.start, first), min(slices.stop, first + layers.shape[1])
+            if start < stop:
+                if (own := masks.get((layer, value))) is None:
+                    part = grids[layer, value]
+                    own = masks[layer, value] = Volume(np.empty(part.shape, bool), part)
+                found = own.array[start - slices.start : stop - slices.start]
+                np.equal(layers[layer, start - first : stop - first, rows, columns], value, found)
+                unclaimed -= np.count_nonzero(found)
+        if unclaimed:
+            return None
+        first += layers.shape[1]
+    return {key: own.trimmed() for key, own in masks.items()}
+
+
+def _wherever_they_lie(stack: Stack, keys: list[_Key]) -> dict[_Key, Volume]:
+    layers = stack.read()
+    return {
+        (layer, value): Volume(np.equal(layers[layer][box], value, order="C"), stack.grid.crop(box))
+        for (layer, value), box in _boxes(layers).items()
+        if (layer, value) in keys
+    }
+
+
+def _boxes(layers: np.ndarray) -> dict[_Key, Box]:
     """Around each value of each layer. A file interleaves them, and sorting them apart is slow."""
     found = [np.zeros((4, 0), int)]
     for number, plane in enumerate(np.moveaxis(layers, 0, -1)):

@@ -4,7 +4,7 @@ Both take memory on the header's word, inflate without a bound, and ignore units
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from math import prod
 from pathlib import Path
@@ -36,12 +36,14 @@ class Stack(NamedTuple):
         sizes: Along x, y and z, then along any other axes.
         steps: A row in LPS millimetres for each of x, y and z.
         read: Gives (volumes, z, y, x). Check `sizes` against the limits first.
+        stream: Gives the same a few slices at a time, where the file allows that.
     """
 
     sizes: tuple[int, ...]
     steps: np.ndarray
     origin: np.ndarray
     read: Callable[[], np.ndarray]
+    stream: Callable[[], Iterator[np.ndarray]] | None = None
 
     @property
     def grid(self) -> Grid:

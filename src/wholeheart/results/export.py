@@ -15,7 +15,7 @@ from wholeheart.core.structures import RADIOTHERAPY, Label, margin_of
 from wholeheart.core.threads import in_threads
 from wholeheart.core.volume import Grid
 from wholeheart.io.image_files import write_nifti
-from wholeheart.io.label_maps import on_grid, read_label_map, read_mask
+from wholeheart.io.label_maps import on_grid, painted, read_label_map, read_mask
 from wholeheart.io.output import check_output_folder, output_folder
 from wholeheart.io.scan import Scan, read_scan
 from wholeheart.results.contour_options import Aliases, ContourOptions, Margins, StructureNames
@@ -144,19 +144,19 @@ def _from_label_map(path: Path, heart: str | Path | None, scheme: str, scan: Sca
     labels = read_label_map(path, scheme)
     grid = scan.volume.grid if scan else labels.grid
     labels = on_grid(labels, grid, path)
-    if labels.array.max() <= 1:
+    if labels.part.array.max(initial=0) <= 1:
         raise InputError(
             f"{path} is empty or a 0/1 mask, so it does not say which structure is which. Give a "
             "map with labels 1-7, or the whole folder written by `segment`."
         )
     notes = []
-    whole = empty = labels.with_array(np.zeros(grid.shape, np.uint8))
+    whole = empty = painted([], grid)
     if heart is None:
         text = "A label map has no whole heart, so Heart is left out. Give it with --heart."
         notes.append(Note("not_looked_for", text, ("Heart",)))
     else:
         whole = on_grid(read_mask(Path(heart)), grid, Path(heart))
-    if not np.any(labels.array == int(Label.Myo)):
+    if not np.any(labels.part.array == int(Label.Myo)):
         text = "The label map has no myocardium, so the ventricles have no walls."
         notes.append(Note("without_walls", text, ("Ventricle_L", "Ventricle_R")))
     maps = with_chambers_redrawn(Maps(labels, labels, empty, whole))
