@@ -67,7 +67,8 @@ def mesh(
         raise InputError(f"--error must be from 0 to {_LARGEST_ERROR_MM:g} mm, not {error_mm:g}.")
     scan = _scan_for(label_map, scan, airway)
     names = _names_in(structures)
-    source = read_material(label_map, labels, scan, (extra or {}, extra_blood or {}), names)
+    extras = extra or {}, extra_blood or {}
+    source = read_material(label_map, labels, scan, extras, names, airway)
     legend, anatomy = source.legend, source.anatomy
     apart, joined = legend.pairs(separate), legend.pairs(join)
     if kind == "cast" and (apart or joined or wall_mm is not None):
@@ -109,7 +110,7 @@ def mesh(
 
     def build(design: solids.Design) -> solids.Solid:
         solid = _KINDS[kind](blood, added, design)
-        solid.mesh = simplified(solid.mesh, error_mm / scale)
+        solid.mesh = simplified(solid.mesh, error_mm / scale, is_one_piece=True)
         return solid
 
     def surface(label: int) -> Mesh:
