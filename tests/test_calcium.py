@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from rt_maker import centred_grid, dataset, result_folder
+from scipy import ndimage
 from skimage.measure import label, regionprops
 
 import wholeheart
 from wholeheart import InputError
 from wholeheart.analysis.calcium import agatston
 from wholeheart.analysis.calcium.acquisition import acquisition_of
+from wholeheart.analysis.calcium.agatston import at_standard_thickness
 from wholeheart.analysis.calcium.fat import measure_fat
 from wholeheart.analysis.calcium.kinds import Kind
 from wholeheart.analysis.calcium.lesions import find_lesions
@@ -131,6 +133,13 @@ def test_overlapping_slices_score_as_standard_ones_do(first):
     assert (found.kinds.array == (scan.array == 180)).all()
 
 
+@pytest.mark.parametrize(("slice_mm", "count"), [(1.0, 3), (0.2, 15)])
+def test_thin_slices_are_averaged_over_3_mm(slice_mm, count):
+    hu = np.random.default_rng(0).integers(-1000, 1000, (80, 3, 2)).astype(np.int16)
+    plain = ndimage.uniform_filter1d(hu.astype(float), count, axis=0)
+    np.testing.assert_allclose(at_standard_thickness(hu, slice_mm), plain, atol=0.01)
+
+
 @pytest.mark.parametrize("sigma", [0, 35])
 def test_epicardial_fat_is_the_fat_inside_the_pericardium(sigma):
     scan, heart, labels = chest()
@@ -192,6 +201,8 @@ def test_only_a_gated_standard_scan_gives_no_estimate(tmp_path):
     assert low.estimate
     assert "100 kV" in low.review[0]
     assert "6 mm thick and 3 mm apart" in score("thick", gated=True, SliceThickness=6).review[0]
+    told = wholeheart.calcium(tmp_path / "gated", result=folder, thickness_mm=6)
+    assert "6 mm thick and 3 mm apart" in told.review[0]
 
 
 def test_a_field_of_view_that_cuts_the_heart_gives_an_estimate_and_no_fat(tmp_path):

@@ -9,6 +9,7 @@ THRESHOLD_HU = 130
 SLICE_MM = 3.0
 _SMALLEST_MM2 = 1.0
 _WEIGHT_STEPS_HU = (THRESHOLD_HU, 200, 300, 400)
+_SLICES_AT_ONCE = 32
 _IN_PLANE = np.zeros((3, 3, 3), bool)
 _IN_PLANE[1] = True
 
@@ -40,6 +41,12 @@ def is_standard(slice_mm: float) -> bool:
     return 2.45 < slice_mm < SLICE_MM + 0.05
 
 
+def telling_slices(slice_mm: float) -> slice:
+    """Enough of them for a statistic, once each is the average over 3 mm."""
+    every = max(int(SLICE_MM / 4 / slice_mm), 1)
+    return slice(every // 2, None, every)
+
+
 def at_standard_thickness(
     hu: np.ndarray, slice_mm: float, thickness_mm: float | None = None
 ) -> np.ndarray:
@@ -52,4 +59,10 @@ def at_standard_thickness(
         return hu
     count = 1 + (SLICE_MM - thickness_mm) / slice_mm
     overlap = np.clip((count + 1) / 2 - abs(np.arange(-int(count), int(count) + 1)), 0, 1)
-    return ndimage.convolve1d(hu, overlap / overlap.sum(), axis=0, output=np.float32)
+    weights = ndimage.convolve1d(np.eye(len(hu), dtype=np.float32), overlap / overlap.sum(), axis=0)
+    averages = np.empty(hu.shape, np.float32)
+    for first in range(0, len(hu), _SLICES_AT_ONCE):  # Ten times as quick as convolving them.
+        made = slice(first, first + _SLICES_AT_ONCE)
+        read = slice(max(first - int(count), 0), made.stop + int(count))
+        averages[made] = np.tensordot(weights[made, read], hu[read].astype(np.float32), 1)
+    return averages

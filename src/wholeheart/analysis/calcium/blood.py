@@ -15,7 +15,7 @@ _FAINTEST_WORTH_SCORING_HU = 300
 
 def faintest_calcium(hu: np.ndarray, labels: np.ndarray) -> float:
     """The peak that a lesion needs to stand out from noise. Refuses contrast and heavy noise."""
-    pools = [hu[labels == label] for label in (*CHAMBERS, *ARTERIES)]
+    pools = [hu[labels == int(label)] for label in (*CHAMBERS, *ARTERIES)]
     # Calcium and whatever a label strays into move neither of these percentiles much.
     levels = [np.percentile(pool, (50, 84.13)) for pool in pools if len(pool) >= _FEWEST_VOXELS]
     if not levels:

@@ -1,14 +1,19 @@
 """Distances from anywhere near the heart to its parts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import edt
 import numpy as np
+from scipy.spatial import KDTree
 
 from wholeheart.analysis.calcium.arteries import CentreLines
+from wholeheart.core.masks import grown
 from wholeheart.core.structures import Label
+from wholeheart.core.threads import usable_cores
 from wholeheart.core.volume import Volume, bounding_box
 
+_LABELS = tuple(label for label in Label if label <= Label.PA)
 _FINEST_MM = 0.8  # The outlines are no more exact than this.
 _TOP_MM = 20  # Outlines end at different heights, some of them below the left main artery.
 _ORIGIN_RADIUS_MM = 60  # From the aorta's axis to the first branches of the left coronary artery.
@@ -38,23 +43,39 @@ class Landmarks:
         grid = heart.grid.crop(every)
         self._spacing = grid.spacing
         inside, parts = heart.array[every] > 0, labels.array[every]
-        self._to = {label: self._away(parts == label) for label in Label if label <= Label.PA}
-        self._depth = self._away(~inside) - self._away(inside)
-        self._origin = self._coronary_origin(inside, parts == Label.Ao)
+        self._parts = parts
+        self._trees: dict[Label, KDTree] = {}
+        self._to_aorta = self._away(parts == int(Label.Ao))
+        self._depth = -self._away(inside)
+        box = bounding_box(inside, margin=1)
+        self._depth[box] += self._away(~inside[box])
+        self._origin = self._coronary_origin(inside, parts == int(Label.Ao))
         voxels = np.rint(grid.to_index(np.vstack([np.zeros((0, 3)), *lines.values()]))).astype(int)
         on_line = np.zeros_like(inside)
         on_line[tuple(voxels[((voxels >= 0) & (voxels < grid.shape)).all(1)].T)] = True
         self._to_artery = self._away(on_line)
 
-    def at(self, voxels: np.ndarray) -> Distances:
+    def at(self, voxels: np.ndarray, labels: Iterable[Label] = _LABELS) -> Distances:
+        """For many `voxels`, ask for no other of the `labels` than the aorta."""
         index = tuple(np.minimum(voxels // self._steps, np.subtract(self._depth.shape, 1)).T)
-        to = {label: distance[index] for label, distance in self._to.items()}
+        to = {label: self._to(label, index) for label in labels}
         return Distances(self._depth[index], self._origin[index], to, self._to_artery[index])
+
+    def _to(self, label: Label, index: tuple[np.ndarray, ...]) -> np.ndarray:
+        if label == Label.Ao:
+            return self._to_aorta[index]
+        if label not in self._trees:  # For a few voxels, far quicker than a whole transform.
+            mask = self._parts == int(label)
+            box = bounding_box(mask, margin=1)
+            skin = np.argwhere(mask[box] & grown(~mask[box])) + [span.start for span in box]
+            self._trees[label] = KDTree(skin * self._spacing, balanced_tree=False)
+        distances = self._trees[label].query(np.column_stack(index) * self._spacing)[0]
+        return np.where(self._parts[index] == int(label), 0, distances)
 
     def _away(self, mask: np.ndarray) -> np.ndarray:
         if not mask.any():
             return np.broadcast_to(np.float32(np.inf), mask.shape)
-        return edt.edt(np.ascontiguousarray(~mask), anisotropy=tuple(self._spacing))
+        return edt.edt(np.ascontiguousarray(~mask), tuple(self._spacing), parallel=usable_cores())
 
     def _coronary_origin(self, heart: np.ndarray, aorta: np.ndarray) -> np.ndarray:
         """The heart's top, continued upwards, around and in front of the ascending aorta."""

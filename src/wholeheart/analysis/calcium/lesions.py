@@ -13,10 +13,11 @@ from wholeheart.analysis.calcium.landmarks import Landmarks
 from wholeheart.analysis.calcium.spots import Spots, find_spots
 from wholeheart.core.errors import InputError
 from wholeheart.core.structures import Label
-from wholeheart.core.volume import Box, Volume, bounding_box
+from wholeheart.core.volume import Box, Volume
 
 _MARGIN_MM = 30  # Enough of a rib or vertebra to tell that it is one.
 _AROUND_MM = 4.0
+_MOST_SCANS = 3  # Further ones would lie under 1 mm from these, and show the same.
 
 
 @dataclass(frozen=True)
@@ -60,29 +61,30 @@ def find_lesions(
 ) -> LesionMap:
     """Every lesion, the highest score first. `heart` and `labels` lie on the grid of `scan`.
 
-    Overlapping slices of a standard `thickness_mm` hold several standard scans. The one that
-    shows the most calcium is scored.
+    Overlapping slices of a standard `thickness_mm` hold several standard scans. Of up to three,
+    the one that shows the most calcium is scored.
     """
-    if not heart.array.any():
+    if not (used := heart.trimmed()).array.size:
         raise InputError(
             "The whole heart's outline is empty. Segment the scan with a model that draws it, such "
             "as the shipped one."
         )
-    kinds = scan.with_array(np.zeros(scan.grid.shape, np.uint8))
-    corners = heart.crop(bounding_box(heart.array)).grid.corners
+    corners = used.grid.corners
     box = scan.grid.box_around(np.vstack([corners - _MARGIN_MM, corners + _MARGIN_MM]))
-    volumes = [volume.crop(box).aligned() for volume in (scan, heart, labels, kinds)]
+    near = [volume.crop(box) for volume in (scan, heart, labels)]
+    kinds = near[0].with_array(np.zeros(near[0].grid.shape, np.uint8))
+    volumes = [volume.aligned() for volume in (*near, kinds)]
     slice_mm = agatston.voxel_of(volumes[0].grid)[1]
     every = max(round((thickness_mm or 0) / slice_mm), 1)
     if not agatston.is_standard(every * slice_mm):
         every = 1
     scored = []
-    for first in range(every):
+    for first in sorted({number * every // _MOST_SCANS for number in range(_MOST_SCANS)}):
         *maps, marked = (volume.crop(np.s_[first::every, :, :]) for volume in volumes)
         scored.append((_find(maps[0], maps[1], maps[2], lines or {}, thickness_mm), marked))
     found, marked = max(scored, key=lambda pair: _totals(pair[0].lesions))
     marked.array[...] = found.kinds.array
-    return replace(found, kinds=kinds)
+    return replace(found, kinds=kinds.padded_to(scan.grid))
 
 
 def _totals(lesions: list[Lesion]) -> tuple[float, float]:
@@ -97,7 +99,8 @@ def _find(
     slice_mm = agatston.voxel_of(scan.grid)[1]
     # Thin slices are noisier than those that the threshold was chosen for.
     calm = agatston.at_standard_thickness(scan.array, slice_mm, thickness_mm)
-    faintest_hu = faintest_calcium(calm, labels.array)
+    telling = agatston.telling_slices(slice_mm)
+    faintest_hu = faintest_calcium(calm[telling], labels.array[telling])
     if not np.any(labels.array == int(Label.Ao)):
         raise InputError(
             "The labels have no aorta, so its calcium cannot be told from coronary calcium. Use "

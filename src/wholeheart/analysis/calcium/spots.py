@@ -31,7 +31,8 @@ def find_spots(scan: Volume, above_noise: np.ndarray, landmarks: Landmarks) -> S
     """Candidates have a voxel `above_noise`, and lie mostly in the heart or just above it."""
     bright = np.ascontiguousarray(scan.array >= THRESHOLD_HU)
     numbers, count = cc3d.connected_components(bright, return_N=True, out_dtype=np.uint32)
-    where, owners = landmarks.at(np.argwhere(bright)), numbers[bright]
+    voxels = np.column_stack(np.unravel_index(np.flatnonzero(bright), bright.shape))
+    where, owners = landmarks.at(voxels, [Label.Ao]), numbers[bright]
     near = (where.depth >= -OUTLINE_ERROR_MM) | where.is_at_origin
     # Some outlines leave out the arteries' first parts.
     near |= (where.to_artery <= BESIDE_ARTERY_MM) & (where.to[Label.Ao] <= _PROXIMAL_MM)

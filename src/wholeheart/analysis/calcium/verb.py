@@ -1,7 +1,7 @@
 """Calcium scores inside the heart's structures."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from wholeheart.io.scan import Scan, read_scan
 from wholeheart.io.spreadsheets import write_csv
 from wholeheart.results.result import Result, as_result
 
+_THICKEST_MM = 10
 _COLUMNS = ("kind", "agatston", "volume_mm3", "peak_hu", "nearest_structure", "distance_mm")
 
 
@@ -91,16 +92,22 @@ def calcium(
     *,
     result: str | Path | Result | None = None,
     gated: bool = False,
+    thickness_mm: float | None = None,
     series: str | None = None,
     phase: int | None = None,
     progress: Callable[[str], object] = lambda stage: None,
 ) -> CalciumResult:
     """Score a CT without contrast. It is segmented, unless it is a result or `result` is its own.
 
-    `gated` says that the scan was gated to the ECG, where its header does not.
+    `gated` says that the scan was gated to the ECG, where its header does not. `thickness_mm` is
+    that of overlapping slices, which only DICOM records.
 
     >>> calcium("scan/").scores["coronary"].agatston  # doctest: +SKIP
     """
+    if thickness_mm is not None and not 0 < thickness_mm <= _THICKEST_MM:
+        raise InputError(
+            f"--thickness is in mm, above 0 and at most {_THICKEST_MM}, not {thickness_mm:g}."
+        )
     if isinstance(scan, Result):
         if scan.scan is None:
             raise InputError("Calcium needs the whole scan. Give calcium(scan, result=result).")
@@ -110,6 +117,7 @@ def calcium(
         progress("Reading the scan")
         scan = read_scan(scan, series=series, phase=phase)
     acquisition = acquisition_of(scan)
+    acquisition = replace(acquisition, thickness_mm=thickness_mm or acquisition.thickness_mm)
     if result is None:
         from wholeheart.methods.verb import segment
 

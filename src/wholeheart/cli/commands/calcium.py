@@ -22,6 +22,10 @@ def calcium(
     gated: Annotated[
         bool, typer.Option("--gated", help="The scan was gated to the ECG, whatever its header.")
     ] = False,
+    thickness: Annotated[
+        float | None,
+        typer.Option(metavar="MM", help="Of each slice, if they overlap and the scan is no DICOM."),
+    ] = None,
     series: Series = None,
     phase: Phase = None,
     overwrite: Overwrite = False,
@@ -32,7 +36,13 @@ def calcium(
 
         check_output_folder(output, SECTION.files, [scan], overwrite=overwrite)
         found = wholeheart.calcium(
-            scan, result=result, gated=gated, series=series, phase=phase, progress=progress
+            scan,
+            result=result,
+            gated=gated,
+            thickness_mm=thickness,
+            series=series,
+            phase=phase,
+            progress=progress,
         )
         found.save(output, overwrite=overwrite)
     typer.echo(f"{'':15}{'Agatston':>9}{'mm3':>9}{'lesions':>9}")
