@@ -254,6 +254,15 @@ def test_a_result_folder_gives_what_its_dicom_files_give(tmp_path):
                 assert figures[key] == pytest.approx(result.structures[organ][key], rel=0.005)
 
 
+def test_very_thin_slices_give_the_figures_of_their_voxels(tmp_path):
+    maps = small_organs(centred_grid((400, 45, 51), (0.125, 1, 1)))
+    folder = result_folder(tmp_path / "out", *maps)
+    found = heart(folder, rtdose(tmp_path / "rd.dcm", rising))
+    gray = rising(*maps[0].grid.to_patient(np.argwhere(maps[0].array)).T)
+    assert found["volume_ml"] == pytest.approx(len(gray) * maps[0].grid.voxel_ml, rel=0.005)
+    assert (found["mean_gy"], found["max_gy"]) == pytest.approx((gray.mean(), gray.max()), abs=0.05)
+
+
 def test_a_folder_from_nifti_needs_the_users_word(tmp_path):
     maps = small_organs(centred_grid((20, 45, 51), (2.5, 1, 1)))
     dose = rtdose(tmp_path / "rd.dcm", even(5))

@@ -16,6 +16,7 @@ from wholeheart.core.errors import InputError
 from wholeheart.core.names import names_for
 from wholeheart.core.notes import Note
 from wholeheart.core.structures import HEART, ORGANS
+from wholeheart.core.volume import Volume, labels_on
 from wholeheart.dicom.outlines import Outline, StructureSet
 from wholeheart.dicom.rtdose import DoseFile, read_doses
 from wholeheart.dicom.rtplan import Plans
@@ -23,6 +24,8 @@ from wholeheart.dicom.structure_files import read_structures
 from wholeheart.results.result import Result, as_result, is_result, paths_of
 
 Paths = str | Path | Sequence[str | Path]
+
+_SLAB_MM = 0.7
 
 
 class DoseOptions(NamedTuple):
@@ -98,7 +101,7 @@ def measure_dose(
 def structure_set(result: Result) -> StructureSet:
     result = result.with_contours()
     outlines = {
-        region.structure.name: Outline.from_mask(region.mask.aligned(), region.cut_off)
+        region.structure.name: Outline.from_mask(_thinned(region.mask), region.cut_off)
         for region in result.regions()
     }
     chosen = result.provenance.contours.includes
@@ -110,6 +113,16 @@ def structure_set(result: Result) -> StructureSet:
     return StructureSet(
         outlines, absent, result.provenance.frame_of_reference, result.contour_notes
     )
+
+
+def _thinned(mask: Volume) -> Volume:
+    """Upright, and on fewer slices if they are far thinner than any dose grid's."""
+    mask = mask.aligned()
+    if mask.grid.spacing[0] > _SLAB_MM / 2:
+        return mask
+    grid = mask.grid.coarsened((_SLAB_MM, 0, 0))
+    fewer = Volume(labels_on(mask, grid), grid)
+    return fewer if fewer.array.any() else mask
 
 
 def _paths(paths: Paths) -> list[Path]:
