@@ -43,6 +43,7 @@ def graph(scan: Volume, model: Model) -> Labelling:
     slices = _axial_slices(scan, prediction.site, spacing, model.description)
     pool, inner = blood_pool(slices, model.networks["pool"])
     is_blood, is_inner = (part.resample(grid).array > 0.5 for part in (pool, inner))
+    del slices, inner
     coarse = most_likely(prediction.scores, prediction.image.grid, grid)
     chambers = refine_chambers(coarse.array, is_blood)
     if not is_any(chambers, CHAMBERS).any():  # The scan shows too little to match by.
@@ -58,7 +59,7 @@ def graph(scan: Volume, model: Model) -> Labelling:
     named.array[~walls] = grow(named.array * ~walls, is_blood)[~walls]
 
     labels = resample_labels(drain_veins(named), scan.grid)
-    labels = fit_to_pool(labels, pool.with_array(pool.array - 0.5))
+    labels = fit_to_pool(labels, pool.with_array(np.subtract(pool.array, 0.5, out=pool.array)))
     return replace(Labelling.of(prediction, scan.grid, labels), with_veins=named)
 
 
@@ -78,8 +79,12 @@ def pool_pixel(scan: Volume, site: Site, *, enlarge: bool) -> float:
 
 def blood_pool(image: Volume, network: Network) -> tuple[Volume, Volume]:
     """The probabilities of blood pool, with its boundary and without."""
-    _, inner, boundary = softmax(on_slices(network, image.array))
-    return image.with_array(inner + boundary), image.with_array(inner)
+    pool, inner = (image.with_array(np.empty(image.grid.shape, np.float32)) for _ in range(2))
+    for slab in image.slabs():  # All the logits at once would take 400 MB.
+        box = image.grid.box_of(slab.grid)
+        _, inner.array[box], boundary = softmax(on_slices(network, slab.array))
+        np.add(inner.array[box], boundary, out=pool.array[box])
+    return pool, inner
 
 
 def refine_chambers(coarse: np.ndarray, is_blood: np.ndarray) -> np.ndarray:

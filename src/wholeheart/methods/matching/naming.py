@@ -8,9 +8,10 @@ from scipy.spatial import KDTree
 from wholeheart.core.errors import InputError
 from wholeheart.core.growing import grow
 from wholeheart.core.masks import grown
+from wholeheart.core.regions import box_of_all
 from wholeheart.core.structures import CHAMBERS, Label, is_any
 from wholeheart.core.veins import drain_veins
-from wholeheart.core.volume import Volume, bounding_box, labels_on
+from wholeheart.core.volume import Volume, labels_on
 from wholeheart.methods.matching.cuts import choose_labels
 from wholeheart.methods.matching.frame import VOXELS_PER_SIZE, HeartFrame, frame_heart
 from wholeheart.methods.matching.library import VESSELS, LibraryGraph, load_library
@@ -44,19 +45,17 @@ def name_vessels(
     >>> np.unique(name_vessels(chambers, heart.with_array(heart.array > 0)).array).tolist()
     [0, 1, 2, 3, 4, 6, 7]
     """
-    if not is_any(chambers.array, CHAMBERS).any():
+    if not any(is_any(slab.array, CHAMBERS).any() for slab in chambers.part.slabs()):
         raise InputError("There is no chamber to match the vessels by. Give labels 1-4.")
-    result = chambers.with_array(chambers.array.copy())
-    box = bounding_box((chambers.array > 0) | (pool.array > 0), margin=1)
-    near = result.crop(box)
-    vessels = near.with_array((pool.array[box] > 0) & (near.array == 0))
+    used = (own.trimmed() for own in (chambers, pool))
+    box = box_of_all((own for own in used if own.array.size), chambers.grid, margin=1)
+    near = Volume(chambers.crop(box).array.copy(), chambers.grid.crop(box))
+    vessels = near.with_array(np.logical_and(pool.crop(box).array, near.array == 0))
     if vessels.array.any():
         frame = frame_heart(near, vessels)
         named = _name_on_frame(frame, load_library() if library is None else library, prior)
-        near.array[vessels.array] = _fill(named, near, vessels.array)[vessels.array]
-    if not veins_apart:
-        near.array[:] = drain_veins(near).array
-    return result
+        np.copyto(near.array, _fill(named, near, vessels.array), where=vessels.array)
+    return (near if veins_apart else drain_veins(near)).padded_to(chambers.grid)
 
 
 def _name_on_frame(

@@ -29,12 +29,12 @@ def vessels(
     """
     graphs = load_library([library] if isinstance(library, str | Path) else library)
     known = read_label_map(chambers, labels)
-    if is_any(known.array, ARTERIES).any():
+    if is_any(known.part.array, ARTERIES).any():
         raise InputError(
             f"{chambers} holds labels of arteries, which are what `vessels` names. "
             "Give only the chambers and myocardium, and put the arteries in the blood pool."
         )
-    if not is_any(known.array, CHAMBERS).any():
+    if not any(is_any(slab.array, CHAMBERS).any() for slab in known.part.slabs()):
         raise InputError(f"{chambers} holds no chamber. Give a label map with labels 1-4.")
     pool = _read_pool(label_map_path(blood_pool)).aligned(known.grid.axes)
     if not pool.grid.matches(known.grid):
@@ -46,7 +46,8 @@ def vessels(
 
 
 def _read_pool(path: Path) -> Volume:
-    pool = read_image_file(path)
+    whole = read_image_file(path, sparse=True)
+    pool = whole.part
     mask = pool.array == 1
     if np.count_nonzero(mask) != np.count_nonzero(pool.array):
         unknown = next(odd[0] for plane in pool.array if (odd := np.setdiff1d(plane, (0, 1))).size)
@@ -56,7 +57,7 @@ def _read_pool(path: Path) -> Volume:
         )
     if not mask.any():
         raise InputError(f"The blood pool {path} is empty. Give a mask that is 1 in the vessels.")
-    return pool.with_array(mask)
+    return pool.with_array(mask).padded_to(whole.grid)
 
 
 def _describe(volume: Volume) -> str:
