@@ -137,10 +137,10 @@ def _in_extents(stack: Stack, extents: dict[_Key, str]) -> dict[_Key, Volume] | 
     is_stated = all(re.fullmatch(r"(\d+ ){5}\d+", text) for text in extents.values())
     if not (stack.stream and is_stated and all(0 < value < 256 for _, value in extents)):
         return None
-    grid, masks = stack.grid, {}
+    masks: dict[_Key, Volume] = {}
     ends = {key: np.array(text.split(), int).reshape(3, 2)[::-1] for key, text in extents.items()}
     boxes = {key: [slice(low, high + 1) for low, high in own.tolist()] for key, own in ends.items()}
-    grids = {key: grid.crop(tuple(box)) for key, box in boxes.items()}
+    grids = {key: stack.grid.crop(tuple(box)) for key, box in boxes.items()}
     # Slicer states one extent for all, and so many masks of that size would not fit in memory.
     if sum(prod(own.shape) for own in grids.values()) > prod(stack.sizes):
         return None
