@@ -6,6 +6,7 @@ Both report usage to their makers by default, so neither is imported anywhere el
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from threading import Lock
@@ -15,6 +16,7 @@ import numpy as np
 
 from wholeheart.core.errors import InputError, blaming
 from wholeheart.core.threads import usable_cores
+from wholeheart.methods.inference.rewriting import flatten_windows, in_slabs, split_at_head
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "f32"]
@@ -22,7 +24,6 @@ Network = Callable[[np.ndarray], np.ndarray]
 
 _TELEMETRY_MODULES = ("openvino_telemetry", "openvino.tools.ovc")
 _PIXELS_AT_ONCE = 1 << 18  # Keeps each batch's working memory small.
-_LARGE_INPUT = 1 << 22  # Values. The `fused` method's fine network takes about six million.
 _importing = Lock()
 
 
@@ -55,24 +56,28 @@ def _on_cpu(path: Path, precision: Precision) -> Network:
     settings["CPU_RUNTIME_CACHE_CAPACITY"] = "200"
     if usable_cores() == 1:  # Pinned, every worker's one thread would sit on the same core.
         settings |= {"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}
-    core = _import_openvino().Core()
+    core, running = _import_openvino().Core(), Lock()
     with blaming(str(path)):
-        compiled = core.compile_model(str(path), "CPU", {"PERFORMANCE_HINT": "LATENCY", **settings})
-    running, is_first = Lock(), True
+        graph = core.read_model(str(path))
+        flatten_windows(graph)
+        trunk, *heads = (
+            core.compile_model(part, "CPU", {"PERFORMANCE_HINT": "LATENCY", **settings})
+            for part in split_at_head(graph) or [graph]
+        )
 
     def run(batch: np.ndarray) -> np.ndarray:
-        nonlocal is_first
         with running:
-            request = compiled.create_infer_request()  # A new one leaves earlier outputs alone.
-            output = request.infer([batch], share_inputs=True, share_outputs=True)[0]
-            # Most processes label one scan, and need these 400 MB for what follows. One that
-            # labels more keeps them from its second on, since taking them costs 0.2 s.
-            if is_first and batch.size > _LARGE_INPUT:
-                compiled.release_memory()
-                is_first = False
+            # A new request leaves earlier outputs alone.
+            output = _infer(trunk.create_infer_request(), batch)
+            for head in heads:
+                output = in_slabs(partial(_infer, head.create_infer_request()), batch, output)
         return output
 
     return run
+
+
+def _infer(request: Any, *inputs: np.ndarray) -> np.ndarray:
+    return request.infer(list(inputs), share_inputs=True, share_outputs=True)[0]
 
 
 def _import_openvino() -> Any:
