@@ -95,7 +95,8 @@ def _outline(array: np.ndarray) -> np.ndarray:
     padding = padding_value(array)
 
     def shown(values: np.ndarray) -> np.ndarray:
-        return (values > _FAINTEST_HU) & (values != padding)
+        is_tissue = values > _FAINTEST_HU
+        return is_tissue if padding is None else is_tissue & (values != padding)
 
     stride = max(min(array.shape[1:]) // _ROWS, 1)
     used = np.flatnonzero(shown(array[:, :: 3 * stride, :: 3 * stride]).any((1, 2)))

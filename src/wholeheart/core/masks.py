@@ -19,6 +19,19 @@ def without_holes(mask: np.ndarray) -> np.ndarray:
     return outside[1:-1, 1:-1, 1:-1] != outside[0, 0, 0]
 
 
+def runs_in(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The flat index and the length of each run of one value along the rows.
+
+    >>> runs_in(np.array([[7, 7, 0], [0, 0, 0]]))
+    (array([0, 2, 3]), array([2, 1, 3]))
+    """
+    begins = np.empty(array.shape, bool)
+    begins[..., :1] = True
+    np.not_equal(array[..., 1:], array[..., :-1], out=begins[..., 1:])
+    starts = np.flatnonzero(begins)
+    return starts, np.diff(starts, append=array.size)
+
+
 def specks_in(mask: np.ndarray, pixels: float) -> np.ndarray:
     """The flat indices of each slice's islands and holes of fewer than `pixels`.
 
@@ -28,10 +41,7 @@ def specks_in(mask: np.ndarray, pixels: float) -> np.ndarray:
     [6, 9]
     """
     _, rows, columns = mask.shape
-    begins = np.ones(mask.shape, bool)
-    np.not_equal(mask[..., 1:], mask[..., :-1], out=begins[..., 1:])
-    starts = np.flatnonzero(begins)
-    lengths = np.diff(starts, append=mask.size)
+    starts, lengths = runs_in(mask)
     places = np.unravel_index(starts, mask.shape)
     values, (_, row, column) = mask[places], places
     at_edge = (row == 0) | (row == rows - 1) | (column == 0) | (column + lengths == columns)

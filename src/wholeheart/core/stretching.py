@@ -9,6 +9,7 @@ from wholeheart.core.threads import in_threads
 
 SLAB_VOXELS = 1 << 20  # So many can be worked on as floats.
 _BAND_VOXELS = 16  # Narrower bands multiply fewer zeros, but take more calls.
+_THIN_SLICES = 4  # For each of the result's.
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,11 @@ class _Axis:
         centres, reach = centres[kept], (max(step, 1.0) + 1) / 2
         low = max(int(np.floor(centres[0] - reach)) + 1, 0)
         high = min(int(np.ceil(centres[-1] + reach)), length)
-        overlap = np.clip(reach - abs(centres[:, None] - np.arange(low, high)), 0, 1)
-        weights = overlap / overlap.sum(1, keepdims=True)
+        taps = np.floor(centres - reach).astype(int) + np.c_[1 : int(2 * reach) + 2]
+        overlap = np.clip(reach - abs(centres - taps), 0, 1) * ((taps >= low) & (taps < high))
+        weights = np.zeros((len(centres), high - low + 1), np.float32)  # The last takes the zeros.
+        columns = np.where(overlap > 0, taps - low, -1)
+        weights[np.arange(len(centres)), columns] = overlap / overlap.sum(0)
         return cls(slice(kept[0], kept[-1] + 1), slice(low, high), _bands(weights, step))
 
     @classmethod
@@ -96,18 +100,39 @@ def gaussian_matrix(length: int, sigma: float) -> np.ndarray:
 
 
 def _apply(array: np.ndarray, across: _Axis, down: _Axis, along: _Axis) -> np.ndarray:
+    if len(array) > _THIN_SLICES * across.count:
+        return _apply_to_thin(array, across, down, along)
     planes = np.empty((len(array), down.count, along.count), np.float32)
     slab = max(SLAB_VOXELS // array[0].size, 1)  # Never a float copy of the whole scan.
 
     def fill(first: int) -> None:
         part = np.ascontiguousarray(array[first : first + slab], np.float32)
-        if down.count < array.shape[1]:  # Rows are the slower way, so do them where they are fewer.
-            planes[first : first + slab] = along.along_rows(down.down_columns(part))
-        else:
-            planes[first : first + slab] = down.down_columns(along.along_rows(part))
+        planes[first : first + slab] = _in_plane(part, down, along)
 
     in_threads(fill, range(0, len(array), slab))
     return across.down_columns(planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
+
+
+def _apply_to_thin(array: np.ndarray, across: _Axis, down: _Axis, along: _Axis) -> np.ndarray:
+    """Slices are merged first, so that time and memory follow the result's few."""
+    result = np.empty((across.count, down.count, along.count), np.float32)
+    rows = [(read.start, row) for _, read, weights in across.bands for row in weights]
+
+    def fill(number: int) -> None:
+        first, weights = rows[number]
+        used = np.flatnonzero(weights)
+        part = np.ascontiguousarray(array[first + used[0] : first + used[-1] + 1], np.float32)
+        merged = weights[used] @ part.reshape(len(part), -1)
+        result[number] = _in_plane(merged.reshape(part.shape[1:]), down, along)
+
+    in_threads(fill, range(len(result)))
+    return result
+
+
+def _in_plane(part: np.ndarray, down: _Axis, along: _Axis) -> np.ndarray:
+    if down.count < part.shape[-2]:  # Rows are the slower way, so do them where they are fewer.
+        return along.along_rows(down.down_columns(part))
+    return down.down_columns(along.along_rows(part))
 
 
 def _bands(weights: np.ndarray, step: float) -> list[tuple[slice, slice, np.ndarray]]:

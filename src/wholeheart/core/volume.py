@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import permutations, product
 from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wholeheart.core.masks import runs_in
 from wholeheart.core.stretching import SLAB_VOXELS, stretch
 from wholeheart.core.threads import in_threads
 
@@ -303,12 +303,12 @@ def label_boxes(labels: Volume) -> dict[int, Box]:
     slice(1, 4, None)
     """
     box, found = labels.used_box(), [np.zeros((4, 0), int)]
-    for number, plane in enumerate(labels.crop(box).array, box[0].start):
-        is_end = plane > 0
-        is_end[:, 1:-1] &= (plane[:, 1:-1] != plane[:, :-2]) | (plane[:, 1:-1] != plane[:, 2:])
-        rows, columns = np.divmod(np.flatnonzero(is_end), plane.shape[1])
-        places = np.full_like(rows, number), rows + box[1].start, columns + box[2].start
-        found.append(np.array([plane[rows, columns], *places]))
+    for slab in labels.crop(box).slabs():
+        starts, lengths = runs_in(slab.array)
+        places = np.array(np.unravel_index(starts, slab.grid.shape))
+        values, corner = slab.array[*places], [[own.start] for own in labels.grid.box_of(slab.grid)]
+        firsts = np.vstack([values, places + corner]).astype(int).compress(values > 0, axis=1)
+        found += [firsts, firsts + np.outer((0, 0, 0, 1), lengths[values > 0] - 1)]
     return boxes_by_value(np.hstack(found))
 
 
@@ -324,29 +324,37 @@ def boxes_by_value(voxels: np.ndarray) -> dict[int, Box]:
 def most_likely(scores: Sequence[np.ndarray] | np.ndarray, source: Grid, target: Grid) -> Volume:
     """On `target`, the index of the highest of `scores`: shares from 0 to 1 that lie on `source`.
 
-    The first is the background's. Each other is resampled only around where it could win.
+    The first is the background's. Each other's lead over it is resampled only where it could win.
     """
-    possible = [score > 0.15 for score in scores[1:]]
-    anything = reduce(np.logical_or, possible)
+    margin = 2 + 2 * int(np.ceil(target.spacing.max() / source.spacing.min()))
+    contenders = []
+    for index, score in enumerate(scores[1:], start=1):
+        possible = score > 0.15
+        if (box := bounding_box(possible, margin))[0].stop:
+            lead = np.subtract(score[box], scores[0][box], dtype=np.float32)
+            contenders.append((index, Volume(lead, source.crop(box)), possible[box]))
 
-    def reach(mask: np.ndarray, near: Box, grid: Grid) -> Box:
-        box = bounding_box(mask[near], margin=1)
-        return grid.box_around(source.crop(near).crop(box).corners) if box[0].stop else box
+    def reach(lead: Volume, possible: np.ndarray, grid: Grid) -> Box:
+        near = lead.grid.box_around(grid.corners)
+        box = bounding_box(possible[near], margin=1)
+        return grid.box_around(lead.grid.crop(near).crop(box).corners) if box[0].stop else box
 
     def fill(slab: Volume) -> None:
-        near = source.box_around(slab.grid.corners)
-        slab = slab.crop(reach(anything, near, slab.grid))
-        if slab.array.size == 0:
-            return
-        best = Volume(scores[0], source).resample(slab.grid, fill=1).array
-        for index, mask in enumerate(possible, start=1):
-            box = reach(mask, near, slab.grid)
+        best = np.zeros(slab.grid.shape, np.float32)
+        for index, lead, possible in contenders:
+            box = reach(lead, possible, slab.grid)
             if best[box].size:
-                score = Volume(scores[index], source).resample(slab.grid.crop(box)).array
-                raise_to(slab.array[box], index, score > best[box])
-                np.maximum(best[box], score, out=best[box])
+                own = lead.resample(slab.grid.crop(box)).array
+                raise_to(slab.array[box], index, own > best[box])
+                np.maximum(best[box], own, out=best[box])
 
-    used = target.crop(reach(anything, (slice(None),) * 3, target))
+    parts = (target.crop(reach(lead, possible, target)) for _, lead, possible in contenders)
+    corners = [
+        part.to_patient([(0, 0, 0), np.subtract(part.shape, 1)])
+        for part in parts
+        if all(part.shape)
+    ]
+    used = target.crop(target.box_around(np.vstack(corners)) if corners else (slice(0, 0),) * 3)
     result = Volume(np.zeros(used.shape, np.uint8), used)
     in_threads(fill, result.slabs())
     return result.padded_to(target)

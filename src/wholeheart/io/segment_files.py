@@ -75,7 +75,7 @@ def _meet(box: Box, mask: np.ndarray, other_box: Box, other: np.ndarray, _: obje
     first = starts.max(0)
     last = np.maximum(np.minimum(*(starts + [mask.shape, other.shape])), first)
     here, there = (tuple(map(slice, first - start, last - start)) for start in starts)
-    return bool(np.any(mask[here] & other[there]))
+    return any((ours & theirs).any() for ours, theirs in zip(mask[here], other[there], strict=True))
 
 
 def _geometry_lines(grid: Grid, box: Box) -> list[str]:

@@ -13,10 +13,11 @@ from wholeheart.core.notes import Note
 from wholeheart.core.structures import HEART
 from wholeheart.core.volume import Grid, Volume
 from wholeheart.io.scan import Scan, check_shows_lung, has_blank_geometry
+from wholeheart.methods.fused import fused
 from wholeheart.methods.inference.framing import heart_scale
 from wholeheart.methods.inference.model import Model
 from wholeheart.methods.labelling import Labelling
-from wholeheart.methods.locate import Body, no_heart
+from wholeheart.methods.locate import Body, Site, no_heart
 from wholeheart.methods.orientation import (
     check_orientation,
     check_stretched,
@@ -45,16 +46,16 @@ class _Limited(Volume):
 def run_checked(scan: Scan, model: Model, judge: Model | None) -> tuple[Labelling, list[Note]]:
     """`judge` is the shipped fused model, which checks a CT's header against its anatomy."""
     if judge is None:
-        return _label_in_view(scan.volume, scan.extent, model), []
+        return _label_in_view(scan, model), []
     check_shows_lung(scan)
     if has_blank_geometry(scan.volume.grid):
         Body.of(scan.volume)  # Refuses a placeholder's size, which no orientation would mend.
     pose, notes = check_orientation(scan, Pose.stated(scan.volume, judge))
     try:
         if pose.is_stated:
-            found = _label_in_view(scan.volume, scan.extent, model)
+            found = _label_in_view(scan, model, pose.site if model is judge else None)
         else:
-            found = _label_upright(scan.volume, pose.matrix, model)
+            found = _label_upright(scan, pose.matrix, model)
     except NoHeartError:
         check_stretched(scan, pose)
         raise
@@ -68,32 +69,33 @@ def run_checked(scan: Scan, model: Model, judge: Model | None) -> tuple[Labellin
     return found, notes
 
 
-def _label_upright(scan: Volume, matrix: np.ndarray, model: Model) -> Labelling:
-    upright = transformed(scan, matrix)
-    found = _label_in_view(upright, Extent.of(upright), model)
-    found = _with_maps(found, lambda own: transformed(own.part, matrix.T).padded_to(scan.grid))
+def _label_upright(scan: Scan, matrix: np.ndarray, model: Model) -> Labelling:
+    found = _label_in_view(replace(scan, volume=transformed(scan.volume, matrix)), model)
+    found = _with_maps(
+        found, lambda own: transformed(own.part, matrix.T).padded_to(scan.volume.grid)
+    )
     with_veins = found.with_veins and transformed(found.with_veins, matrix.T)
     extras = {n: replace(r, mask=transformed(r.mask, matrix.T)) for n, r in found.extras.items()}
     hints = {name: transformed(own, matrix.T) for name, own in found.hints.items()}
     return replace(found, with_veins=with_veins, extras=extras, hints=hints)
 
 
-def _label_in_view(scan: Volume, extent: Extent, model: Model) -> Labelling:
+def _label_in_view(scan: Scan, model: Model, site: Site | None = None) -> Labelling:
     """Where the field of view cuts the heart, look again with the padding marked as such.
 
     Elsewhere the networks see it as air, as they did in training.
     """
     try:
-        found = run_method(scan, model)
+        found = fused(scan.volume, model, site) if site else run_method(scan.volume, model)
         heart = _sketch_of(found.heart)
         scale = heart_scale(np.count_nonzero(heart.array) * heart.grid.voxel_ml)
-        if not scale or not extent.cuts(heart, _NEAR_MM * scale):
+        if not scale or not scan.extent.cuts(heart, _NEAR_MM * scale):
             return found
     except NoHeartError:
-        if not len(extent.planes):
+        if not len(scan.extent.planes):
             raise
-    found = run_method(_Limited(scan.array, scan.grid, extent), model)
-    return _with_maps(found, lambda own: extent.blank(own.part, 0).padded_to(own.grid))
+    found = run_method(_Limited(scan.volume.array, scan.volume.grid, scan.extent), model)
+    return _with_maps(found, lambda own: scan.extent.blank(own.part, 0).padded_to(own.grid))
 
 
 def _with_maps(found: Labelling, change: Callable[[Volume], Volume]) -> Labelling:

@@ -34,10 +34,15 @@ def pool_from_contrast(prediction: Prediction, scan: Volume) -> Volume:
     # Finer voxels than half the network's would only add noise.
     near = scan.crop(scan.grid.box_around(image.grid.corners))
     grid = near.grid.coarsened(image.grid.spacing[0] / 2)
-    evidence = near.resample(grid).array.clip(0)
-    evidence *= image.with_array(gain).resample(grid).array
-    evidence += image.with_array(offset).resample(grid, fill=-9).array
-    return Volume(evidence, grid)
+    evidence = Volume(np.empty(grid.shape, np.float32), grid)
+
+    def weigh(slab: Volume) -> None:
+        np.maximum(near.resample(slab.grid).array, 0, out=slab.array)
+        slab.array[:] *= image.with_array(gain).resample(slab.grid).array
+        slab.array[:] += image.with_array(offset).resample(slab.grid, fill=-9).array
+
+    in_threads(weigh, evidence.slabs())
+    return evidence
 
 
 def fit_to_pool(labels: Volume, pool: Volume) -> Volume:

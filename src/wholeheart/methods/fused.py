@@ -14,8 +14,9 @@ from wholeheart.methods.locate import Site, locate
 from wholeheart.methods.prediction import ANGIOGRAM_HU, Prediction, predict
 
 
-def fused(scan: Volume, model: Model) -> Labelling:
-    prediction = predict_fine(scan, model)
+def fused(scan: Volume, model: Model, site: Site | None = None) -> Labelling:
+    """`site` is what the model's coarse network found, if it has looked already."""
+    prediction = predict_fine(scan, model, site)
     found = Labelling.of(prediction, scan.grid)
     if prediction.is_angiogram and model.description.provenance.draws_blood:
         pool = pool_from_contrast(prediction, scan)
@@ -26,14 +27,14 @@ def fused(scan: Volume, model: Model) -> Labelling:
     return replace(found, expected_dice=dice)
 
 
-def predict_fine(scan: Volume, model: Model) -> Prediction:
+def predict_fine(scan: Volume, model: Model, site: Site | None = None) -> Prediction:
     """What the two networks make of the scan."""
 
     def frame(site: Site) -> Grid:
         spacing = voxel_size(scan, site, model.description.angiogram_voxel_mm)
         return Grid.covering(site.reach(scan.grid), spacing, SIZE_MULTIPLE)
 
-    return predict(model, "fine", scan, locate(scan, model.networks["coarse"]), frame)
+    return predict(model, "fine", scan, site or locate(scan, model.networks["coarse"]), frame)
 
 
 def voxel_size(scan: Volume, site: Site, angiogram_mm: float | None) -> float:

@@ -1,7 +1,8 @@
 """What every method returns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -26,6 +27,8 @@ from wholeheart.methods.tidy import merge_veins
 from wholeheart.results.corrections import with_veins_of
 from wholeheart.results.hints import hint_of
 from wholeheart.results.maps import Maps
+
+_LEAST_WINNING_SCORE = 0.1
 
 
 @dataclass(frozen=True)
@@ -116,10 +119,13 @@ def _chambers(prediction: Prediction, grid: Grid) -> Volume:
     return resample_labels(Volume(chambers_with_walls(prediction.labels, inside), own), grid)
 
 
-def confidence_of(scores: np.ndarray, masks: dict[str, np.ndarray]) -> dict[str, float]:
+def confidence_of(
+    scores: Sequence[np.ndarray] | np.ndarray, masks: dict[str, np.ndarray]
+) -> dict[str, float]:
     """Each found structure's mean probability over its voxels, from `scores` by label."""
-    best = scores.max(0)
     won = {name: score[score > 0.5] for name, score in masks.items()}
     for structure, score in zip(LABELLED, scores[1:], strict=False):
-        won[structure.name] = score[(score == best) & (score > 0)]
+        box = bounding_box(score > _LEAST_WINNING_SCORE)
+        best = reduce(np.maximum, (other[box] for other in scores))
+        won[structure.name] = score[box][(score[box] == best) & (best > 0)]
     return {name: round(float(values.mean()), 3) for name, values in won.items() if values.size}

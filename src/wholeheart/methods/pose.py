@@ -16,7 +16,7 @@ from wholeheart.core.volume import Grid, Volume
 from wholeheart.methods.inference.framing import SIZE_MULTIPLE, heart_scale
 from wholeheart.methods.inference.model import Model
 from wholeheart.methods.inference.outputs import best_of
-from wholeheart.methods.locate import Body, Site, likeliest_heart, search_grid
+from wholeheart.methods.locate import LEAST_LOGIT, Body, Site, likeliest_heart, search_grid
 from wholeheart.methods.prediction import probabilities
 
 _CONVINCING_FIT = 5.0  # Heads, necks and abdomens stay under 4 however they are turned.
@@ -60,6 +60,11 @@ class Pose:
         return self._located[1]
 
     @property
+    def site(self) -> Site | None:
+        """In the stated pose, this is what `locate` finds."""
+        return self._located[0] if self.logit >= LEAST_LOGIT else None
+
+    @property
     def confidence(self) -> float:
         """The fine network's, lowered by the share of that heart which it does not find."""
         return self._glance[0]
@@ -82,9 +87,9 @@ class Pose:
 
     @cached_property
     def _located(self) -> tuple[Site | None, float]:
-        sketch = transformed(self.sketch, self.matrix)
+        scan = self.scan if self.is_stated else transformed(self.sketch, self.matrix)
         try:
-            image = sketch.resample(search_grid(Body.of(sketch)), OUTSIDE_HU)
+            image = scan.resample(search_grid(Body.of(scan)), OUTSIDE_HU)
         except WholeheartError:
             return None, 0.0
         return likeliest_heart(image, self.model.networks["coarse"])

@@ -100,12 +100,13 @@ def _extend_past(scores: np.ndarray, seen: np.ndarray) -> None:
     """
     if seen.all():
         return
-    scores *= seen
+    for number in np.flatnonzero(~seen.all((1, 2))):
+        scores[:, number] *= seen[number].astype(np.float32)
     for axis in range(3):
         known, values = np.moveaxis(seen, axis, 0), np.moveaxis(scores, axis + 1, 1)
         for here, there in ((slice(1, None), slice(-1)), (slice(-1), slice(1, None))):
             edge = ~known[here] & known[there]
-            first, second, third = np.nonzero(edge)
+            first, second, third = np.unravel_index(np.flatnonzero(edge), edge.shape)
             values[:, here][:, first, second, third] = values[:, there][:, first, second, third]
             known[here] |= edge
 

@@ -9,12 +9,12 @@ import numpy as np
 from wholeheart.core.masks import grown, reachable
 from wholeheart.core.structures import (
     ARTERIES,
+    ATRIA,
     BLOOD,
     CHAMBERS,
     CLASS_COUNT,
     USUAL_ATRIUM,
     Label,
-    renumber,
 )
 from wholeheart.core.veins import drain_veins
 from wholeheart.core.volume import Volume, bounding_box
@@ -57,11 +57,13 @@ def absorb_islands(scores: np.ndarray, labels: np.ndarray) -> None:
                 scores[label][box][piece] *= ~around
 
 
-def merge_veins(scores: np.ndarray, labels: Volume, *, has_contrast: bool) -> np.ndarray:
+def merge_veins(scores: np.ndarray, labels: Volume, *, has_contrast: bool) -> list[np.ndarray]:
     """The scores of labels 0-7, with each vein given to the atrium that it drains to."""
-    merged = scores[: Label.PA + 1].copy()
+    merged = [
+        scores[label].copy() if label in ATRIA else scores[label] for label in range(Label.PA + 1)
+    ]
     # Without contrast, labels that touch prove no connection.
-    drained = drain_veins(labels).array if has_contrast else renumber(labels.array, USUAL_ATRIUM)
+    drained = drain_veins(labels).array if has_contrast else labels.array
     for vein, usual in USUAL_ATRIUM.items():
         other = Label.LA if usual == Label.RA else Label.RA
         astray = grown((labels.array == int(vein)) & (drained == int(other)))

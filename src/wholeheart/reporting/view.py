@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wholeheart.analysis.anatomy.sight import nearest_values
 from wholeheart.core.errors import InputError
 from wholeheart.core.regions import Region
 from wholeheart.core.structures import ORGANS, STRUCTURES
@@ -90,5 +91,5 @@ def _white_hu(image: Volume, heart: Volume) -> int:
     """A little above the brightest blood, so that it is not burnt out."""
     every = tuple(max(length // 24, 1) for length in heart.grid.shape)
     inside = heart.crop(tuple(slice(None, None, step) for step in every))
-    hu = image.at(inside.grid.to_patient(np.argwhere(inside.array)))
+    hu = nearest_values(image, inside.grid.to_patient(np.argwhere(inside.array)))
     return round(max(1.15 * float(np.percentile(hu, 90)), 240)) if hu.size else 240

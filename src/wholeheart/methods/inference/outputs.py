@@ -1,6 +1,6 @@
 """A network's outputs as probabilities of structures."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def to_probabilities(logits: np.ndarray, model: Description) -> np.ndarray:
         )
     count = len(model.class_values)
     softmax(logits[:count])
-    logits[count:] = sigmoid(logits[count:])
+    in_threads(sigmoid, logits[count:])
     return logits
 
 
@@ -54,9 +54,9 @@ def drawn_as(labelled: Collection[str], *, walled: bool) -> list[int]:
     return [0, *map(drawn, Label)]
 
 
-def best_of(scores: np.ndarray) -> np.ndarray:
+def best_of(scores: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     """`argmax` over the first axis, without its slow strided reads."""
-    labels, best = np.zeros(scores.shape[1:], np.uint8), scores[0].copy()
+    labels, best = np.zeros(scores[0].shape, np.uint8), scores[0].copy()
     for label, score in enumerate(scores[1:], start=1):
         raise_to(labels, label, score > best)
         np.maximum(best, score, out=best)
@@ -79,4 +79,8 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+    """In place."""
+    for part in logits:  # So that it stays in the processor's cache.
+        np.exp(-part.clip(-30, 30), out=part)
+        np.reciprocal(part + 1, out=part)
+    return logits

@@ -54,7 +54,7 @@ def split_at_head(graph: Any) -> tuple[Any, Any] | None:
 def in_slabs(
     head: Callable[..., np.ndarray], batch: np.ndarray, features: np.ndarray
 ) -> np.ndarray:
-    """The head's output. All at once, it would take 150 bytes a voxel more, and time to get them."""
+    """The head's output. All at once, its layers would take most of the memory."""
     count, size = batch.shape[2], _SLAB + 2 * _OVERLAP
     logits = np.empty(0, np.float32)
     for first in range(0, count, _SLAB):
