@@ -73,7 +73,8 @@ class Region:
 
 def likely_part(probability: Volume, grid: Grid) -> Volume:
     """Where it is over a half, as a boolean mask on a crop of `grid`."""
-    part = most_likely([1 - probability.array, probability.array], probability.grid, grid).part
+    half = np.broadcast_to(np.float32(0.5), probability.grid.shape)
+    part = most_likely([half, probability.array], probability.grid, grid).part
     return part.with_array(part.array > 0)
 
 

@@ -1,6 +1,6 @@
 """An array with its geometry, and the resampling between geometries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import permutations, product
 from math import prod
@@ -296,6 +296,12 @@ def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     return tuple(box)
 
 
+def box_holding(boxes: Iterable[Box]) -> Box:
+    """The smallest around them all; empty without any."""
+    spans = list(zip(*boxes, strict=True)) or [(slice(0, 0),)] * 3
+    return tuple(slice(min(s.start for s in own), max(s.stop for s in own)) for own in spans)
+
+
 def label_boxes(labels: Volume) -> dict[int, Box]:
     """The box around each value but 0, in one pass that keeps only the ends of its runs.
 
@@ -348,13 +354,8 @@ def most_likely(scores: Sequence[np.ndarray] | np.ndarray, source: Grid, target:
                 raise_to(slab.array[box], index, own > best[box])
                 np.maximum(best[box], own, out=best[box])
 
-    parts = (target.crop(reach(lead, possible, target)) for _, lead, possible in contenders)
-    corners = [
-        part.to_patient([(0, 0, 0), np.subtract(part.shape, 1)])
-        for part in parts
-        if all(part.shape)
-    ]
-    used = target.crop(target.box_around(np.vstack(corners)) if corners else (slice(0, 0),) * 3)
+    boxes = [reach(lead, possible, target) for _, lead, possible in contenders]
+    used = target.crop(box_holding(box for box in boxes if all(target.crop(box).shape)))
     result = Volume(np.zeros(used.shape, np.uint8), used)
     in_threads(fill, result.slabs())
     return result.padded_to(target)
