@@ -116,7 +116,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     held_out, scores = chests_in(given.chests / "held-out", given.data), given.run / "scores"
     shutil.rmtree(scores / given.method, ignore_errors=True)
-    learnt = frozenset(Description.read(model).labels)
+    learnt = frozenset(Description.read(model).labels) - {*_FURTHER}
     validation = Validation(scores / given.method, held_out, learnt, start)
     validation.predict(model, held_out, "cpu", log)
     for name, (before, after) in dice_before_and_after(validation.summarise()).items():
