@@ -33,7 +33,7 @@ class _Build:
 
     @classmethod
     def random(cls, rng: Random) -> "_Build":
-        rest = rng.uniform((0.32, 0.7, -0.2, 2.8), (0.38, 1.4, 0.9, 5))
+        rest = rng.uniform((0.32, 0.7, -0.9, 2.8), (0.38, 1.4, 0.7, 5))
         return cls(np.exp(rng.normal(0, 0.14)), *rest)
 
 
