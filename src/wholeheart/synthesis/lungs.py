@@ -14,8 +14,8 @@ from wholeheart.synthesis.shapes import LEFT, Random, add_tube, extreme, nearest
 from wholeheart.synthesis.tissue import ALL_BLOOD, SPACING_MM, Tissue
 from wholeheart.synthesis.trees import Tree, filled_by, room_in
 
-_FREE = (0, Tissue.LUNG, Tissue.MEDIASTINUM, Tissue.THYMUS, Tissue.THIN_WALL)
-_FREE += (Tissue.PERICARDIUM, Tissue.FAT, Tissue.CORONARY)
+_IN_SAC = (Tissue.PERICARDIUM, Tissue.FAT, Tissue.CORONARY)
+_FREE = (0, Tissue.LUNG, Tissue.MEDIASTINUM, Tissue.THYMUS, Tissue.THIN_WALL, *_IN_SAC)
 _YIELDING = (*_FREE, Tissue.MUSCLE, Tissue.GROOVE, Tissue.GUT)
 _LEAST_STUMP = 50  # Voxels of a drawn pulmonary artery.
 _LABELLED_RADIUS = 0.85  # Radiologists leave out what is thinner, and so fainter.
@@ -245,4 +245,5 @@ def _draw(
         (in_lung & (partial > 30), Tissue.TWIG),
         (in_lung & (partial > 10), Tissue.FAINT_TWIG),
     )
-    tissue.ravel()[touched] = np.select(*zip(*choices, strict=True), before)
+    places, values = zip(*choices, strict=True)
+    tissue.ravel()[touched] = np.select(places, values, before)

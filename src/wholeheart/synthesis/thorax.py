@@ -157,7 +157,7 @@ def _add_stomach(
         path[:, :3] -= [axis.start for axis in box]
         organ = tube_through(near.shape, path) & is_any(near, (Tissue.LIVER, Tissue.LUNG))
         organ &= ~heart[box]
-        near[grown(organ, rng.integers(3)) & (near == Tissue.LIVER)] = Tissue.BODY_FAT
+        near[grown(organ, int(rng.integers(3))) & (near == Tissue.LIVER)] = Tissue.BODY_FAT
         near[organ] = Tissue.GUT
         folds = smooth_noise(rng, near.shape, rng.uniform(3, 8))
         inside = distance_to(~organ) > 1.2 + rng.uniform(0, 2.5) * (1 + 0.4 * folds).clip(0)
