@@ -26,6 +26,7 @@ class _Build:
     """What a patient's two lungs share."""
 
     flow: float  # Shunts flood the lungs, and a narrow outlet starves them.
+    veins: float  # Their calibre, beside the arteries'.
     taper: float  # Murray's power.
     crowding: float
     gap: float  # Between vessels that meet.
@@ -34,7 +35,7 @@ class _Build:
     @classmethod
     def random(cls, rng: Random) -> "_Build":
         rest = rng.uniform((0.32, 0.7, -0.9, 2.8), (0.38, 1.4, 0.7, 5))
-        return cls(np.exp(rng.normal(0, 0.14)), *rest)
+        return cls(*np.exp(rng.normal(0, 0.14, 2)), *rest)
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ def _trees_of(
     veins = Tree.rooted(*(_inside(atrium, course[0], 7)[0] for course in courses))
     for root, course in enumerate(courses):
         veins.add_paths([course], root)
-    lung.fill(veins, hilum.segmental_veins, radius * rng.uniform(0.85, 1.15), rng)
+    lung.fill(veins, hilum.segmental_veins, min(radius * build.veins, 8), rng)
     veins.settle(room, [arteries, bronchi, beside], build.gap)
 
     bronchi.add_paths(beside.points[beside.parents == np.arange(len(beside.points)), None])
