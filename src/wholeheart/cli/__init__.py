@@ -66,6 +66,7 @@ def _tune_process() -> None:
     """Settings that a library must leave alone, and that save a tenth of a short run."""
     # The work is shared among threads already; BLAS's own would only spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.setswitchinterval(0.0005)  # Or a thread that is back from NumPy waits 5 ms for its turn.
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     atexit.register(gc.freeze)  # Nor is any worth looking for on the way out.
     bytes(30 << 20)  # Once glibc has freed a block this large, it reuses the smaller ones.

@@ -5,6 +5,7 @@ only TLS with a key that is made for the run.
 """
 
 import asyncio
+import gc
 import os
 import pickle
 import shutil
@@ -19,6 +20,8 @@ from typing import Any
 import dask
 import psutil
 from distributed import Scheduler, Security, SpecCluster, Worker, metrics
+
+from wholeheart.core.process import keep_freed_memory
 
 _LOOPBACK = {"host": "127.0.0.1", "protocol": "tls://", "dashboard_address": "127.0.0.1:0"}
 _POLL_SECONDS = 0.5
@@ -73,6 +76,8 @@ if __name__ == "__main__":
     watched = psutil.Process(parent_id), greeting[-1]
     threading.Thread(target=_end_with_parent, args=watched, daemon=True).start()
     warnings.filterwarnings("ignore", module="pydicom")
+    keep_freed_memory()
+    gc.set_threshold(100_000)
     dask.config.set(_QUIET)
     coarsen_clocks()
     asyncio.run(_work(*greeting))

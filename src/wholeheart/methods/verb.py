@@ -17,6 +17,7 @@ from wholeheart.core.notes import Note
 from wholeheart.core.structures import HEART, LARGEST_HEART_ML, Label, structure_named
 from wholeheart.io.scan import GEOMETRY_ADVICE, Scan, read_scan
 from wholeheart.methods.checked import run_checked
+from wholeheart.methods.chores import Chores
 from wholeheart.methods.heart_top import with_level_top
 from wholeheart.methods.inference.model import Description, Model, shipped_model
 from wholeheart.methods.inference.runtime import Device, Precision
@@ -87,7 +88,8 @@ def segment(
             scans = read_phases(Path(scan), modality=description.modality, **options)
         else:
             scans = [read_scan(scan, phase=phase, modality=description.modality, **options)]
-        loaded = loading.result()
+        chores = Chores()
+        loaded = chores.beside(chores.until(loading))
     if scans[0].modality != description.modality:
         raise InputError(
             f"The model is for {description.modality}, and the scan is {scans[0].modality}. "

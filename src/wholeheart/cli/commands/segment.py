@@ -1,5 +1,6 @@
 """The `segment` command."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -24,6 +25,7 @@ from wholeheart.cli.terminal import (
     summarise,
 )
 from wholeheart.core.errors import InputError
+from wholeheart.core.process import hiding, keep_freed_memory
 from wholeheart.io.output import check_output_folder
 
 
@@ -54,10 +56,12 @@ def segment(
     overwrite: Overwrite = False,
 ) -> None:
     """Label the heart in a CT scan, or in an MRI with a --model for that."""
+    keep_freed_memory()
     with spinner() as progress:
         from wholeheart.results.folder import result_files
 
         check_output_folder(output, result_files(), [scan], overwrite=overwrite)
+        _import_reader(scan)
         result = wholeheart.segment(
             scan,
             method=method,
@@ -82,6 +86,14 @@ def segment(
         share = f"{'at least ' if own.get('is_lower_bound') else ''}{own['fraction_percent']}%"
         typer.echo(f"{name} ejection fraction: {own.get('reason', share)}")
     summarise(result, output)
+
+
+def _import_reader(scan: Path) -> None:
+    """Without what it would load only for features that are not used here."""
+    from wholeheart.io.image_files import is_image_file
+
+    with hiding("requests", "tqdm", *(["pydicom"] if is_image_file(scan) else [])):
+        import_module("nibabel" if is_image_file(scan) else "pydicom")
 
 
 def _parse_phase(text: str | None) -> int | Literal["all"] | None:

@@ -4,7 +4,6 @@ Both report usage to their makers by default, so neither is imported anywhere el
 """
 
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import metadata
@@ -15,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from wholeheart.core.errors import InputError, blaming
+from wholeheart.core.process import hiding
 from wholeheart.core.threads import usable_cores
 from wholeheart.methods.inference.rewriting import flatten_windows, in_slabs, split_at_head
 
@@ -82,14 +82,8 @@ def _infer(request: Any, *inputs: np.ndarray) -> np.ndarray:
 
 def _import_openvino() -> Any:
     """Import OpenVINO without its model converter, which is what sends usage data."""
-    with _importing:
-        blocked = [name for name in _TELEMETRY_MODULES if name not in sys.modules]
-        sys.modules.update(dict.fromkeys(blocked))  # type: ignore[arg-type]
-        try:
-            import openvino
-        finally:
-            for name in blocked:
-                del sys.modules[name]
+    with _importing, hiding(*_TELEMETRY_MODULES):
+        import openvino
     return openvino
 
 
