@@ -4,11 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 from wholeheart.core.errors import InputError
+from wholeheart.core.threads import in_threads
 from wholeheart.io.staging import move, nearest_existing, staging_for
 
 # Lists what was written to a folder, so that a rerun can tell it from a person's files and edits.
@@ -83,11 +85,9 @@ def output_folder(
         raise InputError(f"{folder} holds {ANOTHER_SCAN}")
     with staging_for(folder) as staging, ExitStack() as undo:
         yield staging
-        fresh = {
-            path.relative_to(staging).as_posix(): _mark(path, verb)
-            for path in sorted(staging.rglob("*"))
-            if path.is_file()
-        }
+        paths = sorted(filter(Path.is_file, staging.rglob("*")))
+        names = (path.relative_to(staging).as_posix() for path in paths)
+        fresh = dict(zip(names, in_threads(partial(_mark, verb=verb), paths), strict=True))
         check_output_folder(folder, fresh, inputs, overwrite=overwrite, verb=verb)
         aside = Path(mkdtemp(dir=staging))
         # In this order, a kill leaves files missing, and none that seems to have been edited.

@@ -70,7 +70,9 @@ def _on_cpu(path: Path, precision: Precision) -> Network:
             # A new request leaves earlier outputs alone.
             output = _infer(trunk.create_infer_request(), batch)
             for head in heads:
+                trunk.release_memory()  # What follows needs it, and reuses its pages.
                 output = in_slabs(partial(_infer, head.create_infer_request()), batch, output)
+                head.release_memory()
         return output
 
     return run
