@@ -1,11 +1,13 @@
 """Time `wholeheart batch` on many distinct scans, watch its memory, and kill it midway.
 
-WHOLEHEART_DATA=... python benchmarks/batch.py [COUNT [REDO]]
+WHOLEHEART_DATA=... python benchmarks/batch.py [COUNT [REDO]] [--old CHECKOUT]
 
-After a run of all COUNT scans (200), REDO of the results (a fifth) and the table are deleted. The
-run that makes them again is killed halfway and started once more. 200 scans take 6 GB in TMPDIR.
+After a run of all COUNT scans (32), REDO of the results (a fifth) and the table are deleted. The
+run that makes them again is killed halfway and started once more. A scan takes 30 MB in TMPDIR.
+With --old, another release's checkout does the same scans first. It needs its dependencies.
 """
 
+import argparse
 import hashlib
 import os
 import resource
@@ -78,11 +80,12 @@ def copy_plan(source, folder, width):
         (folder / name).write_bytes(content)
 
 
-def run(export, output, kill_at=None):
+def run(export, output, kill_at=None, checkout=None):
     """Wall and CPU seconds, and samples of the memory of the command and of all its processes."""
     command = [sys.executable, "-m", "wholeheart", "batch", export, "-o", output]
     before, started, samples = cpu_seconds(), time.perf_counter(), []
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    source = {"PYTHONPATH": str(checkout.resolve() / "src")} if checkout else {}
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | source)
     while process.poll() is None:
         done = sum(path.name.startswith("ct-") for path in output.glob("*"))
         if kill_at is not None and done >= kill_at:
@@ -110,22 +113,34 @@ def print_memory(samples, count):
             print(f"| {first} to {last} | " + " | ".join(f"{gb:.2f}" for gb in figures) + " |")
 
 
-def main(scratch, count=200, redo=None):
+def describe(output, count, seconds, cpu):
+    doses, scores = (len(list(output.glob(f"*/{name}.json"))) for name in ("dose", "calcium"))
+    return (
+        f"{len(list(output.glob('ct-*')))} of {count} scans, {doses} with dose and {scores} with "
+        f"calcium, in {seconds:.0f} s: {3600 * count / seconds:,.0f} scans an hour, "
+        f"{cpu / count:.1f} CPU-seconds each."
+    )
+
+
+def main(scratch, count, redo, old):
     redo = redo or max(count // 5, 4)
     export, output = scratch / "export", scratch / "out"
     export.mkdir()
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(partial(make_scan, export), range(count)))
 
+    if old:
+        if not (old / "src" / "wholeheart").is_dir():
+            raise SystemExit(f"{old} is no checkout of wholeheart")
+        old_seconds, cpu, _ = run(export, scratch / "old", checkout=old)
+        print(f"{old.name}: {describe(scratch / 'old', count, old_seconds, cpu)}")
+        shutil.rmtree(scratch / "old")
     seconds, cpu, samples = run(export, output)
     table = (output / "cohort.csv").read_bytes()
     cases = sorted(output.glob("ct-*"))
-    doses, scores = (len(list(output.glob(f"*/{name}.json"))) for name in ("dose", "calcium"))
-    print(
-        f"{len(cases)} of {count} scans, {doses} with dose and {scores} with calcium, in "
-        f"{seconds:.0f} s: {3600 * count / seconds:,.0f} scans an hour, "
-        f"{cpu / count:.1f} CPU-seconds each."
-    )
+    print(describe(output, count, seconds, cpu))
+    if old:
+        print(f"That is {old_seconds / seconds:.2f} times the scans an hour of {old.name}.")
     print_memory(samples, count)
     print(f"\nA rerun with nothing to do: {run(export, output)[0]:.1f} s.")
 
@@ -145,5 +160,9 @@ def main(scratch, count=200, redo=None):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=32)
+    parser.add_argument("redo", type=int, nargs="?")
+    parser.add_argument("--old", type=Path, metavar="CHECKOUT")
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder), *map(int, sys.argv[1:]))
+        main(Path(folder), **vars(parser.parse_args()))

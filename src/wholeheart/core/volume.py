@@ -308,8 +308,8 @@ def label_boxes(labels: Volume) -> dict[int, Box]:
     >>> label_boxes(Volume(np.array([[[0, 3, 3, 3, 0]]]), Grid.upright((1, 1, 5), 1.0)))[3][2]
     slice(1, 4, None)
     """
-    box, found = labels.used_box(), [np.zeros((4, 0), int)]
-    for slab in labels.crop(box).slabs():
+    found = [np.zeros((4, 0), int)]
+    for slab in labels.part.slabs():
         starts, lengths = runs_in(slab.array)
         places = np.array(np.unravel_index(starts, slab.grid.shape))
         values, corner = slab.array[*places], [[own.start] for own in labels.grid.box_of(slab.grid)]

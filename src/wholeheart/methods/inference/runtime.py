@@ -23,7 +23,7 @@ Precision = Literal["auto", "f32"]
 Network = Callable[[np.ndarray], np.ndarray]
 
 _TELEMETRY_MODULES = ("openvino_telemetry", "openvino.tools.ovc")
-_PIXELS_AT_ONCE = 1 << 18  # Keeps each batch's working memory small.
+_PIXELS_AT_ONCE = 1 << 17  # Keeps each batch's working memory small.
 _importing = Lock()
 
 
