@@ -56,7 +56,8 @@ def to_hounsfield(array: np.ndarray, name: str) -> np.ndarray:
         )
     hu = array if array.dtype == np.int16 else np.empty(array.shape, np.int16)
     for plane, stored in zip(hu, array, strict=True):
-        plane[:] = to_int16(stored - np.float32(offset) if offset else stored)
+        if offset or hu is not array or stored.min() < AIR_HU:
+            plane[:] = to_int16(stored - np.float32(offset) if offset else stored)
     return hu
 
 

@@ -125,9 +125,10 @@ class Derivation:
 
         Planning systems take contours only on slices that exist, so interpolated ones are skipped.
         """
-        for number, index in enumerate(self._slices - self.first_voxel(region)[0]):
-            if 0 <= index < len(region.mask.array) and region.mask.array[index].any():
-                yield number, region.mask.array[index]
+        mask = region.mask.array
+        for number, index in enumerate((self._slices - self.first_voxel(region)[0]).tolist()):
+            if 0 <= index < len(mask) and mask[index].any():
+                yield number, mask[index]
 
     def shown(self, regions: list[Region]) -> list[Region]:
         """The regions that lie on at least one real slice."""

@@ -23,6 +23,7 @@ _SCAN_CLASSES = (
     uid.LegacyConvertedEnhancedMRImageStorage,
 )
 _FARTHEST_MM = 1e6
+_INT16 = np.iinfo(np.int16)
 _GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -109,9 +110,11 @@ def decode_into(planes: dict[Slice, np.ndarray]) -> None:
         if not abs(slope) + abs(intercept) < 1e9:
             raise ValueError("its rescale slope or intercept is impossible")
         plane = planes[frame]
-        if slope == 1 and intercept.is_integer() and stored.itemsize <= 2:  # Nearly always.
-            wide = np.add(stored, int(intercept), dtype=np.int32)
-            np.clip(wide, AIR_HU, np.iinfo(np.int16).max, out=plane, casting="unsafe")
+        is_shifted = slope == 1 and intercept.is_integer() and _INT16.min <= intercept <= 0
+        if is_shifted and stored.itemsize == 2 and stored.max() <= _INT16.max:  # Nearly always.
+            plane[:] = stored
+            np.maximum(plane, np.full_like(plane[0], AIR_HU - intercept), out=plane)
+            plane += int(intercept)
         else:
             plane[:] = to_int16(stored * np.float32(slope) + np.float32(intercept))
         padding = frame.get("PixelPaddingValue")

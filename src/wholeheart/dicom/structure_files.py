@@ -68,14 +68,14 @@ def structure_names(dataset: Dataset) -> list[str]:
 def structures_in(
     dataset: Dataset, name: str, wanted: Collection[str] | None = None
 ) -> StructureSet:
-    """Of a SEG, only the `wanted` are traced. All of an RTSTRUCT's tell where its slices lie."""
+    """Only the `wanted` get outlines. All of an RTSTRUCT's tell where its slices lie."""
     with blaming(name):
         is_ours = dataset.get("Manufacturer") == MAKER
         if dataset.Modality == "RTSTRUCT":
-            return _assemble(_read_rtstruct(dataset), None, name, is_ours)
+            return _assemble(_read_rtstruct(dataset), None, name, is_ours, wanted)
         measures = _group(dataset, 0, "PixelMeasuresSequence")
         spacing = measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or 0
-        return _assemble(_read_seg(dataset, wanted), abs(float(spacing)), name, is_ours)
+        return _assemble(_read_seg(dataset, wanted), abs(float(spacing)), name, is_ours, wanted)
 
 
 def _printable(name: object) -> str:
@@ -175,7 +175,11 @@ def _group(dataset: Dataset, index: int, keyword: str) -> Any:
 
 
 def _assemble(
-    drawings: list[_Drawing], spacing: float | None, file: str, is_ours: bool
+    drawings: list[_Drawing],
+    spacing: float | None,
+    file: str,
+    is_ours: bool,
+    wanted: Collection[str] | None,
 ) -> StructureSet:
     """Our own files are drawn on every slice, and say themselves what is in doubt."""
     frames = {drawing.frame_of_reference for drawing in drawings if drawing.contours}
@@ -196,6 +200,8 @@ def _assemble(
     }
     outlines, unusable, notes = {}, {}, _marked_doubts(drawings)
     for drawing, own, slabs in zip(drawings, planes, stack_planes(planes, spacing), strict=True):
+        if wanted is not None and drawing.name not in wanted:
+            continue
         name = drawing.name
         while name in outlines or name in unusable:
             name += AGAIN

@@ -38,12 +38,14 @@ class Body:
         strides = [max(length // 100, 1) for length in scan.grid.shape]
         sketch = scan.crop(tuple(slice(stride // 2, None, stride) for stride in strides))
         body = sketch.array > -300
-        areas = np.count_nonzero(body, (1, 2)) * sketch.grid.spacing[1:].prod()
-        if body.mean() < 0.002:
+        rows, columns = body.sum(2, np.int16), body.sum((0, 1), np.int32)
+        areas = rows.sum(1) * sketch.grid.spacing[1:].prod()
+        if columns.sum() < 0.002 * body.size:
             raise no_heart("it shows no body")
         width = float(np.sqrt(np.percentile(areas[areas > 0], 90)))
         _check_body_size(width, scan.grid)
-        centre = sketch.grid.to_patient(np.argwhere(body).mean(0))
+        profiles = rows.sum(1), rows.sum(0), columns
+        centre = sketch.grid.to_patient([own @ np.arange(len(own)) / own.sum() for own in profiles])
         return cls(sketch.grid.crop(bounding_box(body, margin=3)).corners, centre, width)
 
 

@@ -30,6 +30,8 @@ def check_orientation(scan: Scan, stated: Pose) -> tuple[Pose, list[Note]]:
 
     Refuses a scan that is clearly a chest only in another orientation than its header's.
     """
+    if stated.on_every_voxel[1] >= _SURE_LOGIT:  # The method needs that look anyway.
+        return stated, []
     if stated.logit >= _SURE_LOGIT or stated.confidence >= _SURE_CONFIDENCE:
         return stated, []
     least = _CLEARLY_BETTER * stated.fit

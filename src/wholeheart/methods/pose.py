@@ -59,10 +59,11 @@ class Pose:
         """How sure the coarse network is of its heart: about 10 for a sound scan."""
         return self._located[1]
 
-    @property
-    def site(self) -> Site | None:
-        """In the stated pose, this is what `locate` finds."""
-        return self._located[0] if self.logit >= LEAST_LOGIT else None
+    @cached_property
+    def on_every_voxel(self) -> tuple[Site | None, float]:
+        """What `locate` finds, and its logit. Poses are compared on the sketch, for speed."""
+        site, logit = self._look_at(self.scan)
+        return site if logit >= LEAST_LOGIT else None, logit
 
     @property
     def confidence(self) -> float:
@@ -87,7 +88,10 @@ class Pose:
 
     @cached_property
     def _located(self) -> tuple[Site | None, float]:
-        scan = self.scan if self.is_stated else transformed(self.sketch, self.matrix)
+        return self._look_at(self.sketch)
+
+    def _look_at(self, voxels: Volume) -> tuple[Site | None, float]:
+        scan = transformed(voxels, self.matrix)
         try:
             image = scan.resample(search_grid(Body.of(scan)), OUTSIDE_HU)
         except WholeheartError:

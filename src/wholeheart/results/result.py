@@ -190,9 +190,9 @@ class Result(Noted):
         """
         folder, scan = Path(folder), self.scan
         writers: list[Callable[[Path], object]]
-        writers = [partial(own.write, self) for own in all_sections().values() if own.write]
-        writers += [self._write_dicom, *map_writers(self.maps, self.extras)]
-        writers += [partial(write_hints, self.hints)]
+        writers = [self._write_dicom]
+        writers += [partial(own.write, self) for own in all_sections().values() if own.write]
+        writers += [*map_writers(self.maps, self.extras), partial(write_hints, self.hints)]
         inputs = [scan.path] if scan else []
         owns = [*result_files(), *outdated_files(folder, self, overwrite=overwrite)]
         if self.folder is None or self.folder.resolve() != folder.resolve():
