@@ -25,7 +25,7 @@ from wholeheart.results.result import Result, as_result, is_result, paths_of
 
 Paths = str | Path | Sequence[str | Path]
 
-_SLAB_MM = 0.7
+_SLAB_MM = 1.0
 
 
 class DoseOptions(NamedTuple):
@@ -118,7 +118,7 @@ def structure_set(result: Result) -> StructureSet:
 def _thinned(mask: Volume) -> Volume:
     """Upright, and on fewer slices if they are far thinner than any dose grid's."""
     mask = mask.aligned()
-    if mask.grid.spacing[0] > _SLAB_MM / 2:
+    if mask.grid.spacing[0] > _SLAB_MM / 3:
         return mask
     grid = mask.grid.coarsened((_SLAB_MM, 0, 0))
     fewer = Volume(labels_on(mask, grid), grid)
