@@ -312,5 +312,5 @@ def test_the_breast_plan_agrees_with_its_planning_system(data):
     result = wholeheart.dose(plan, plan)
     figures = [result.structures["Heart"][key] for key in ("volume_ml", "mean_gy", "max_gy")]
     assert figures == pytest.approx([437.5, 0.643, 3.10], rel=0.02)
-    assert list(map(str, result.plans)) == ["breast: 14 Gy in 7 fractions, at most 14.7 Gy"]
+    assert list(map(str, result.plans)) == ["breast: 14 Gy in 7 fractions, peaking at 14.7 Gy"]
     assert "partial_course" in [note.code for note in result.notes]

@@ -86,7 +86,7 @@ def test_a_dose_that_describes_its_own_plan(drawn, tmp_path):
     )
     own = {"DoseSummationType": "PLAN_OVERVIEW", "PlanOverviewSequence": [overview], **UNNAMED}
     result = wholeheart.dose(drawn, rtdose(tmp_path / "rd.dcm", even(30), **own), alpha_beta=3)
-    assert str(result.plans[0]) == "Left breast: 30 Gy in 10 fractions, at most 30 Gy"
+    assert str(result.plans[0]) == "Left breast: 30 Gy in 10 fractions, peaking at 30 Gy"
     assert (result.structures["Heart"]["eqd2"]["max_gy"], result.notes) == (36, [])
 
 

@@ -146,7 +146,8 @@ def test_the_units_of_an_nrrd_file_are_honoured(unit, mm, hu, tmp_path):
 
 @pytest.mark.parametrize("dtype", ["u1", ">i2", "<f4"])
 @pytest.mark.parametrize("count", [0, 1, 6])
-def test_a_sparse_file_keeps_only_its_box_and_loses_nothing(tmp_path, dtype, count):
+def test_a_sparse_file_keeps_only_its_box_and_loses_nothing(tmp_path, monkeypatch, dtype, count):
+    monkeypatch.setattr("wholeheart.io.image_files.SLAB_VOXELS", 2 * 8 * 7)
     values = np.zeros((9, 8, 7), dtype)
     values[*np.random.default_rng(count).integers(0, 7, (3, count))] = 3
     header = nibabel.Nifti1Header(endianness=">" if dtype[0] == ">" else "<")

@@ -19,13 +19,15 @@ from wholeheart.core.errors import WholeheartError, explain
 
 app = typer.Typer(
     help="Turn a CT scan into a labelled heart, offline. Research software, not a medical device.",
+    epilog="To try it without a scan: wholeheart demo -o out. Each command has its own --help.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 for module in iter_modules(commands.__path__):
-    app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+    verb = getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
+    app.command(short_help=(verb.__doc__ or "").partition("\n")[0])(verb)  # Or it is cut short.
 
 
 def _say_version(wanted: bool) -> None:

@@ -7,7 +7,7 @@ import typer
 
 HeartExtent = Annotated[
     Literal["rtog1106", "without-roots"] | None,
-    typer.Option(help="With the great vessels' roots, which is the default, or without."),
+    typer.Option(help="Heart with the great vessels' roots, which is the default, or without."),
 ]
 StructureNames = Annotated[
     list[str] | None,
@@ -19,9 +19,11 @@ StructureNames = Annotated[
 ]
 Margins = Annotated[
     list[str] | None,
-    typer.Option("--margin", metavar="NAME=MM", help="Add NAME_PRV. May be given several times."),
+    typer.Option(
+        "--margin", metavar="NAME=MM", help="Add NAME_PRV, with a margin, such as A_LAD=5. Repeats."
+    ),
 ]
 NamesTable = Annotated[
     Path | None,
-    typer.Option(metavar="CSV", help="The clinic's own: a table of structure, name and colour."),
+    typer.Option(metavar="CSV", help="Your clinic's names: a table of structure, name and colour."),
 ]

@@ -19,7 +19,9 @@ OutputFolder = Annotated[
 ]
 Overwrite = Annotated[
     bool,
-    typer.Option("--overwrite", help="Replace edited files, yours, or another scan's."),
+    typer.Option(
+        "--overwrite", help="Also replace edited files, your own, and another scan's results."
+    ),
 ]
 HeightCm = Annotated[
     float | None, typer.Option(metavar="CM", help="The patient's height, for z-scores.")
@@ -39,23 +41,33 @@ Spacing = Annotated[
 ]
 Orientation = Annotated[
     str | None,
-    typer.Option(metavar="LPS", help="Where the file's axes point, if the header is wrong."),
+    typer.Option(
+        metavar="LPS",
+        help="Where the file's x, y and z point, if the header is wrong: L/R, P/A and S/I.",
+    ),
 ]
 Method = Annotated[
     MethodName | None,
-    typer.Option(help="Default: the model's, or else fused. segcnn needs a --model."),
+    typer.Option(help="Default: fused, or that of --model, which segcnn needs."),
 ]
 ModelFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A model folder, instead of the shipped one.")
 ]
 DeviceName = Annotated[
-    Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it works.")
+    Literal["auto", "cpu", "cuda"],
+    typer.Option(help="Where the networks run. auto takes CUDA where it works."),
 ]
 PrecisionName = Annotated[
-    Literal["auto", "f32"], typer.Option(help="auto takes 16 bits where the CPU has them.")
+    Literal["auto", "f32"],
+    typer.Option(help="Of the networks. auto takes 16 bits where the CPU has them."),
 ]
 LabelScheme = Annotated[
-    str, typer.Option("--labels", metavar="SCHEME", help="The label map's numbering, as hvsmr.")
+    str,
+    typer.Option(
+        "--labels",
+        metavar="SCHEME",
+        help="The label map's numbering: hvsmr, imagechd, mmwhs or wholeheart.",
+    ),
 ]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from wholeheart.core.errors import InputError, NotAScanError, blaming, choose_phase
 from wholeheart.core.limits import BEST_DEFLATE_RATIO, check_unpacked, check_voxels
+from wholeheart.core.stretching import SLAB_VOXELS
 from wholeheart.core.volume import Box, Boxed, Grid, Volume
 from wholeheart.io.deflating import gzipped
 from wholeheart.io.metaimage_files import read_metaimage
@@ -160,7 +161,7 @@ def _read_nifti(path: Path, phase: int | None, either_form: bool, sparse: bool) 
         else:
             stored, box = np.empty(shape, dtype), tuple(slice(0, length) for length in shape)
             for plane in stored:  # Plane by plane, so that no second copy is ever held.
-                _read_plane(file, plane)
+                _read_into(file, plane)
         file.read(1)  # Reaching the end is what checks the checksum.
 
     array = stored.astype(stored.dtype.newbyteorder("="), copy=False)
@@ -177,8 +178,8 @@ def _read_nifti(path: Path, phase: int | None, either_form: bool, sparse: bool) 
     return Volume(array, grid) if array.shape == shape else Boxed(array, box, grid)
 
 
-def _read_plane(file: Any, plane: np.ndarray) -> None:
-    if file.readinto(plane.data.cast("B")) < plane.nbytes:
+def _read_into(file: Any, voxels: np.ndarray) -> None:
+    if file.readinto(voxels.data.cast("B")) < voxels.nbytes:
         raise EOFError("the voxels end early")
 
 
@@ -186,15 +187,16 @@ def _read_used_box(
     file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype
 ) -> tuple[np.ndarray, Box]:
     """The voxels in the box beyond which all are 0, and that box."""
-    plane, parts, ends = np.empty(shape[1:], dtype), [], []
-    bits = plane.view(f"u{dtype.itemsize}")
-    for number in range(shape[0]):
-        _read_plane(file, plane)
-        if bits.max():
-            top, bottom = np.flatnonzero(bits.max(1))[[0, -1]].tolist()
-            left, right = np.flatnonzero(bits[top : bottom + 1].max(0))[[0, -1]].tolist()
-            parts.append(plane[top : bottom + 1, left : right + 1].copy())
-            ends.append([(number, top, left), (number + 1, bottom + 1, right + 1)])
+    count, parts, ends = max(SLAB_VOXELS // prod(shape[1:]), 1), [], []
+    room = np.empty((count, *shape[1:]), dtype)
+    for start in range(0, shape[0], count):
+        _read_into(file, slab := room[: shape[0] - start])
+        if (bits := slab.view(f"u{dtype.itemsize}")).max():
+            in_plane = bits.max(0)
+            profiles = bits.max((1, 2)), in_plane.max(1), in_plane.max(0)
+            low, high = np.transpose([np.flatnonzero(own)[[0, -1]] + (0, 1) for own in profiles])
+            parts.append(slab[*map(slice, low, high)].copy())
+            ends.append(np.add([low, high], (start, 0, 0)))
     corners = np.array(ends or np.zeros((1, 2, 3)), int)
     first, last = corners[:, 0].min(0), corners[:, 1].max(0)
     stored = np.zeros(last - first, dtype)

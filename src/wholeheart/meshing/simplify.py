@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _TOLERANCE_PER_ERROR = 0.5
 _LEFT_PER_ERROR = 0.05  # After thinning, enough to take out the triangles that it left flat.
 # Thinning adds up a vertex's distances from all its first planes, so it strays half as far.
-_QUADRIC_PER_ERROR = 1.25
+_QUADRIC_PER_ERROR = 1.15
 _LAST_QUADRIC = 1e-9 * 102  # What the library allows in the last of its rounds, where `agg` is 1.
 _FEWEST_FACES = 20_000
 _CRUMB_SHARE = 0.001

@@ -12,7 +12,7 @@ from wholeheart.meshing.ends import End
 from wholeheart.meshing.fields import steps_within
 from wholeheart.meshing.pieces import corners_around
 
-_ALLOWANCE = 1.03  # Flat triangles cut inside a rounded wall.
+_ALLOWANCE = 1.04  # Flat triangles cut inside a rounded wall.
 _COARSEST_MM = 2.5
 
 

@@ -40,12 +40,12 @@ class PlanSummary:
     def __str__(self) -> str:
         """
         >>> str(PlanSummary("Boost", 14, 7, 14.68))
-        'Boost: 14 Gy in 7 fractions, at most 14.7 Gy'
+        'Boost: 14 Gy in 7 fractions, peaking at 14.7 Gy'
         """
         gray = f"{self.prescribed_gy:g} Gy" if self.prescribed_gy else ""
         count = f"{self.fractions} fraction{'s' if self.fractions != 1 else ''}"
         planned = " in ".join(filter(None, [gray, count if self.fractions else ""]))
-        figures = ", ".join(filter(None, [planned, f"at most {self.max_gy:.3g} Gy"]))
+        figures = ", ".join(filter(None, [planned, f"peaking at {self.max_gy:.3g} Gy"]))
         return f"{self.name or 'Unnamed plan'}: {figures}"
 
 

@@ -27,7 +27,9 @@ def anatomy(
     overwrite: Overwrite = False,
     confirm: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A finding that you have seen. A folder stores it."),
+        typer.Option(
+            metavar="NAME", help="A finding that you have seen, such as asd. A folder stores it."
+        ),
     ] = None,
     deny: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A finding that you have ruled out.")

@@ -30,7 +30,7 @@ def calcium(
     phase: Phase = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score the calcium in the heart."""
+    """Give the Agatston scores of a CT without contrast, and its epicardial fat."""
     with spinner() as progress:
         from wholeheart.analysis.calcium.section import SECTION
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import wholeheart
-from wholeheart.cli.terminal import say_review
+from wholeheart.cli.terminal import Overwrite, say_review
 
 if TYPE_CHECKING:
     from wholeheart.analysis.dose.result import DoseResult
@@ -32,7 +32,12 @@ def dose(
     ],
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="FILE.json", help="CSV and a plot go beside it."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE.json",
+            help="The figures. CSV files and a DVH plot go beside it.",
+        ),
     ],
     protocol: ProtocolName = None,
     metric: Annotated[
@@ -46,7 +51,10 @@ def dose(
         typer.Option(metavar="N", help="For EQD2: once for the sum, or once for each plan."),
     ] = None,
     plan: Annotated[
-        list[Path] | None, typer.Option(metavar="RTPLAN", help="The fractions and beams planned.")
+        list[Path] | None,
+        typer.Option(
+            metavar="RTPLAN", help="Its fractions and beams, if it does not lie beside the dose."
+        ),
     ] = None,
     rtdose: Annotated[
         Path | None, typer.Option("--sum", metavar="FILE.dcm", help="Write the summed dose too.")
@@ -57,9 +65,7 @@ def dose(
             "--assume-same-frame", help="Accept structures made from a NIfTI planning CT."
         ),
     ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files even if they are not our results.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Measure the radiotherapy dose to each structure."""
     result = wholeheart.dose(

@@ -6,7 +6,14 @@ from typing import Annotated, Any
 import typer
 
 import wholeheart
-from wholeheart.cli.terminal import Orientation, Spacing, parse_spacing, say_review, spinner
+from wholeheart.cli.terminal import (
+    Orientation,
+    Overwrite,
+    Spacing,
+    parse_spacing,
+    say_review,
+    spinner,
+)
 
 _COLUMNS = {
     "dice": "Dice",
@@ -32,7 +39,12 @@ def evaluate(
     ],
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="FILE.json", help="CSV and plots go beside it."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE.json",
+            help="The scores. A CSV file and plots go beside it.",
+        ),
     ],
     against: Annotated[Path | None, _text("DIR", "A second method, for paired tests.")] = None,
     labels: Annotated[
@@ -53,9 +65,7 @@ def evaluate(
     spacing: Spacing = None,
     orientation: Orientation = None,
     worst: Annotated[int, _text("N", "How many of the worst cases to draw.")] = 3,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files of yours, or edited ones.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score labels against a reference: Dice, HD95, surface Dice, volumes and connections."""
     from wholeheart.analysis.evaluation.result import check_destination

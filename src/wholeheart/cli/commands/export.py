@@ -18,7 +18,11 @@ def export(
     output: OutputFolder,
     scan: Annotated[
         Path | None,
-        typer.Option("--scan", metavar="SCAN", help="The labels' scan. Masks can do without it."),
+        typer.Option(
+            "--scan",
+            metavar="SCAN",
+            help="The DICOM series that was segmented. Masks can do without it.",
+        ),
     ] = None,
     formats: Annotated[
         list[str] | None,
@@ -37,7 +41,11 @@ def export(
     phase: Phase = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write radiotherapy's structures as RTSTRUCT, SEG or masks, also from corrected labels."""
+    """Write radiotherapy's structures as RTSTRUCT, SEG or masks, also from corrected labels.
+
+    For a folder from `segment`, the structures, margins and names are those that it was made with,
+    unless you give others.
+    """
     done = wholeheart.export(
         labels,
         scan,

@@ -22,8 +22,9 @@ def measure(
         Path, typer.Argument(metavar="LABELS", help="A label map, or a folder from `segment`.")
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE.json", help="The file for the result.")
-    ],
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE.json", help="The file for the result."),
+    ] = None,
     labels: LabelScheme = "wholeheart",
     height_cm: HeightCm = None,
     weight_kg: WeightKg = None,
@@ -53,7 +54,8 @@ def measure(
         typer.echo(f"{'bsa':22}{sheet.bsa_m2:5.2f} m2")
         typer.echo(sheet.on_norms)
     say_review(sheet)
-    typer.echo(f"The measurements are in {output}")
+    if output:
+        typer.echo(f"The measurements are in {output}")
 
 
 def _in_words(entry: dict[str, Any]) -> str:

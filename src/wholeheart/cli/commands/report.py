@@ -15,13 +15,18 @@ def report(
         Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")
     ],
     scan: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="The scan that was segmented.")
+        Path | None,
+        typer.Option(
+            "--scan",
+            metavar="SCAN",
+            help="The scan that was segmented. --calcium and --identify need it.",
+        ),
     ] = None,
     dose: Annotated[
         list[Path] | None, typer.Option(metavar="RTDOSE", help="Add the DVH. May be repeated.")
     ] = None,
     protocol: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Limits to check, as for dose.")
+        str | None, typer.Option(metavar="NAME|FILE", help="Limits to check, as for `dose`.")
     ] = None,
     calcium: Annotated[bool, typer.Option("--calcium", help="Add calcium scores.")] = False,
     identify: Annotated[

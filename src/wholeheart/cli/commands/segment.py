@@ -55,7 +55,10 @@ def segment(
     precision: PrecisionName = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Label the heart in a CT scan, or in an MRI with a --model for that."""
+    """Label the heart in a CT, and write its maps, contours and report.
+
+    An MRI needs a --model that was trained on MRI.
+    """
     keep_freed_memory()
     with spinner() as progress:
         from wholeheart.results.folder import result_files
