@@ -5,6 +5,7 @@ WHOLEHEART_DATA=... python benchmarks/long_scans.py [breast|lung] [FOLDER]
 It needs 3 GB in the temporary folder. A FOLDER keeps the scans and results for the next run.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -34,11 +35,11 @@ def make_result(plan, name, folder):
 
 
 def seconds_of(arguments):
-    """Of the whole process, less what must grow with the scan; and of that."""
-    started = time.perf_counter()
+    """Wall and CPU seconds of the whole process, less what must grow with the scan."""
+    wall, cpu = time.perf_counter(), sum(os.times()[2:4])
     command = [sys.executable, Path(__file__).with_name("timed_command.py"), *arguments]
-    exempt = float(subprocess.check_output(command).split()[-1])
-    return time.perf_counter() - started - exempt, exempt
+    exempt = np.array(subprocess.check_output(command).split()[-2:], float)
+    return [time.perf_counter() - wall, sum(os.times()[2:4]) - cpu] - exempt
 
 
 def arguments(command, scan, plan, out):
@@ -54,14 +55,14 @@ def main(plan, folder):
     for name in SCANS:
         if not (folder / f"{name}.out").exists():
             apart(make_result, plan, name, folder)
-    table("command", *SCANS, "ratios")
+    table("command", *SCANS, "ratios", "of CPU seconds")
     for command in COMMANDS if plan == BREAST else COMMANDS[:-1]:  # The other has contrast.
         runs = []
         for name in SCANS:
             with tempfile.TemporaryDirectory() as out:
                 runs.append(seconds_of(arguments(command, folder / name, plan, Path(out))))
-        cells = (f"{own:.2f} (+ {more:.1f})" if more else own for own, more in runs)
-        row(command, *cells, ", ".join(f"{own / runs[0][0]:.1f}" for own, _ in runs[1:]))
+        ratios = ("{:.1f}, {:.1f}".format(*own) for own in (runs[1:] / runs[0]).T)
+        row(command, *("{:.2f} ({:.2f})".format(*own) for own in runs), *ratios)
 
 
 if __name__ == "__main__":
