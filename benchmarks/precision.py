@@ -1,12 +1,14 @@
-"""How far f16, which OpenVINO takes on ARM, moves the default method's labels from f32's.
+"""How far 16 bits move the default method's labels from f32's.
 
-It is emulated: the input, the weights and every operation's output are rounded to f16, but the
-sums within a convolution are not.
+`auto` is bf16 where the processor has it. f16, which OpenVINO takes on ARM, is emulated: the input,
+the weights and every operation's output are rounded to f16, but the sums within a convolution are
+not.
 
-WHOLEHEART_DATA=... python benchmarks/precision.py
+WHOLEHEART_DATA=... python benchmarks/precision.py [auto] [f16]
 """
 
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,15 +55,19 @@ def agreement(first, second):
     return scores
 
 
-def main():
+def main(kinds):
     data, full = Path(os.environ["WHOLEHEART_DATA"]), wholeheart.Model.load(precision="f32")
-    networks = {name: in_f16(SHIPPED / "fused" / f"{name}.onnx") for name in full.networks}
-    half = replace(full, networks=networks)
+    models = {"auto": wholeheart.Model.load()}
+    if "f16" in kinds:
+        networks = {name: in_f16(SHIPPED / "fused" / f"{name}.onnx") for name in full.networks}
+        models["f16"] = replace(full, networks=networks)
     for path in [*sorted(data.glob("planning/*/[dc]*")), data / "congenital" / "chd-1001.nii.gz"]:
         scan = wholeheart.read_scan(path)
-        scores = agreement(*(wholeheart.segment(scan, model=model) for model in (full, half)))
-        print(path.relative_to(data), *(f"{name} {own:.4f}" for name, own in scores.items()))
+        exact = wholeheart.segment(scan, model=full)
+        for kind in kinds:
+            scores = agreement(exact, wholeheart.segment(scan, model=models[kind]))
+            print(path.relative_to(data), kind, *(f"{n} {own:.4f}" for n, own in scores.items()))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["auto", "f16"])

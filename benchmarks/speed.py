@@ -22,7 +22,11 @@ from wholeheart.core.threads import single_threaded
 
 REPEATS = 3
 REAL = [BREAST, LUNG, *sorted(DATA.glob("planning/*/ct.nii.gz")), CHILD]
-OTHER_OPTIONS = [(BREAST, "--precision f32"), (CHILD, "--method graph"), (LUNG, "--method cascade")]
+OTHER_OPTIONS = [
+    *((scan, "--precision f32") for scan in REAL),
+    (CHILD, "--method graph"),
+    (LUNG, "--method cascade"),
+]
 MADE = [
     *(f"512 x 512 x {count}{suffix}" for suffix in (".nii.gz", "") for count in (200, 2000)),
     *("1024 x 1024 x 300", "infant", "uncompressed", *DCMTK, "JPEG 2000"),

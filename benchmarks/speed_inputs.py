@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import imagecodecs
@@ -11,6 +12,7 @@ from pydicom import uid
 
 import wholeheart
 from wholeheart.core.structures import Label
+from wholeheart.core.threads import in_threads
 from wholeheart.core.volume import Grid, Volume
 from wholeheart.dicom.encoding import decimals
 from wholeheart.io.image_files import write_nifti
@@ -38,8 +40,7 @@ def make_inputs(folder):
     plain = write_series(lung.volume, lung, folder / "uncompressed")
     for name in (*DCMTK, "JPEG 2000"):
         (folder / name).mkdir()
-        for file in plain.iterdir():
-            compress(file, folder / name / file.name, name)
+        in_threads(partial(compress, folder / name), plain.iterdir())
 
 
 def resized(volume, shape):
@@ -66,7 +67,8 @@ def write_series(volume, template, folder):
     return folder
 
 
-def compress(source, target, name):
+def compress(folder, source):
+    name, target = folder.name, folder / source.name
     if name in DCMTK:
         subprocess.run([DCMTK[name], source, target], check=True)
         return

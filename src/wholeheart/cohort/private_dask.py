@@ -5,7 +5,6 @@ only TLS with a key that is made for the run.
 """
 
 import asyncio
-import gc
 import os
 import pickle
 import shutil
@@ -77,7 +76,6 @@ if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, args=watched, daemon=True).start()
     warnings.filterwarnings("ignore", module="pydicom")
     keep_freed_memory()
-    gc.set_threshold(100_000)
     dask.config.set(_QUIET)
     coarsen_clocks()
     asyncio.run(_work(*greeting))
