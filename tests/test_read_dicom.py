@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from wholeheart import InputError, read_scan
 from wholeheart.core.volume import Grid, Volume
+from wholeheart.dicom.series import read_series
 
 UPRIGHT = Grid.upright((8, 32, 34), (2.5, 0.7, 0.9), (-11, 20, 305))
 ONE_SERIES = {"StudyInstanceUID": "1.1", "SeriesInstanceUID": "1.2", "FrameOfReferenceUID": "1.3"}
@@ -253,3 +254,17 @@ def test_a_real_compressed_scan_saved_again_by_pydicom_is_the_same(data, tmp_pat
             if not member.is_dir():
                 pydicom.dcmread(archive.open(member), force=True).save_as(tmp_path / str(number))
     np.testing.assert_array_equal(read_scan(tmp_path).volume.array, read_scan(source).volume.array)
+
+
+@pytest.mark.parametrize("intercept", [0, -1024, -32768, 500])
+@pytest.mark.parametrize("dtype", [np.int16, np.uint16])
+def test_every_stored_value_gives_its_hounsfield_units(tmp_path, dtype, intercept):
+    limits = np.iinfo(dtype)
+    stored = np.random.default_rng(0).integers(limits.min, limits.max, (12, 8, 8), dtype)
+    stored[::2] //= 2  # Slices that fit in 16 signed bits are shifted by another path.
+    slices = ct_slices(Volume(np.zeros(stored.shape, int), Grid.upright(stored.shape, 2.0)))
+    for dataset, plane in zip(slices, stored, strict=True):
+        dataset.set_pixel_data(plane, "MONOCHROME2", 16)
+        dataset.RescaleIntercept = intercept
+    found = read_series(save(slices, tmp_path)).volume.array
+    np.testing.assert_array_equal(found, (stored.astype(int) + intercept).clip(-1024, 32767))

@@ -224,3 +224,15 @@ def test_only_thin_slices_with_contrast_get_the_finer_voxels(model):
     assert adult_voxel_mm(make_phantom(scale=0.5, contrast=False).scan) == pytest.approx(
         2, rel=0.08
     )
+
+
+def test_no_map_is_built_whole_on_the_way_to_its_file(phantom, model, tmp_path):
+    scan = phantom.scan
+    longer = np.pad(scan.array, ((40, 0), (0, 0), (0, 0)), constant_values=-1024)
+    grid = Grid.from_axes(longer.shape, scan.grid.axes, scan.grid.to_patient((-40, 0, 0)))
+    result = segment(Volume(longer, grid), model)
+    result.save(tmp_path)
+    for name in ("labels", "with_veins", "chambers", "heart"):
+        assert getattr(result.maps, name).part.grid.shape[0] < grid.shape[0]
+    stored = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(tmp_path / "labels.nii.gz"))
+    np.testing.assert_array_equal(stored, result.labels.array)

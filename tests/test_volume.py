@@ -121,3 +121,13 @@ def test_a_boxed_volume_acts_as_the_whole_one(seed):
     assert boxed.part.grid.shape == whole.array[box].shape
     boxed.array[0, 0, 0] = 9  # What a user writes into a map stays.
     assert boxed.trimmed().array[0, 0, 0] == 9
+
+
+@given(seeds, st.integers(5, 9))
+def test_thin_slices_are_averaged_into_thick_ones(seed, count):
+    values = np.random.default_rng(seed).integers(-1000, 1000, (3 * count, 4, 6))
+    thin = Volume(values, Grid.upright(values.shape, (1 / count, 1, 1)))
+    thick = thin.resample(
+        Grid.upright((3, 4, 6), 1.0, thin.grid.to_patient(((count - 1) / 2, 0, 0)))
+    )
+    np.testing.assert_allclose(thick.array, values.reshape(3, count, 4, 6).mean(1), atol=0.01)
