@@ -84,7 +84,7 @@ def draw_plain_tissues(rng: Random, *, child: bool) -> np.ndarray:
     hu[Tissue.FAT] = fat if child or rng.random() > 0.08 else 15  # An effusion.
     hu[Tissue.GROOVE] = min(fat + rng.uniform(-30, 30), 45)
     hu[Tissue.MEDIASTINUM] = fat - rng.uniform(0, 20)
-    hu[Tissue.PERICARDIUM] = rng.uniform(fat, max(fat, 20))
+    hu[Tissue.PERICARDIUM] = fat + max(25 - fat, 0) * rng.uniform(0.25, 1)
     for tissue, limits in _THORAX_HU.items():
         hu[tissue] = rng.uniform(*limits)
     hu[Tissue.CORONARY_SINUS], lung = hu[Tissue.RA], rng.uniform(-850, -400 if child else -650)
