@@ -6,9 +6,9 @@ from wholeheart.core.growing import grow
 from wholeheart.core.structures import BLOOD, VENTRICLES, Label, is_any
 from wholeheart.core.threads import in_threads
 from wholeheart.core.volume import Volume, bounding_box
-from wholeheart.methods.prediction import Prediction
+from wholeheart.methods.lung_vessels import lung_vessel_edges, shows_lung_vessels
+from wholeheart.methods.prediction import LEAST_STEP_HU, Prediction
 
-_LEAST_STEP_HU = 90  # Between blood and wall, for the image to have a say.
 _PLATEAU_LOGIT = 3.0  # The image's say for a voxel as bright as the blood around it.
 
 
@@ -28,8 +28,12 @@ def pool_from_contrast(prediction: Prediction, scan: Volume) -> Volume:
 
     (bright, near_blood), (dark, near_wall) = in_threads(local_mean, (blood, 1 - blood))
     step = bright - dark
-    gain = near_blood * near_wall * (step > _LEAST_STEP_HU) * (2 * _PLATEAU_LOGIT / step.clip(1))
+    gain = near_blood * near_wall * (step > LEAST_STEP_HU) * (2 * _PLATEAU_LOGIT / step.clip(1))
     offset = 0.5 * np.log(blood / (1 - blood)) - gain * (bright + dark) / 2
+    if shows_lung_vessels(prediction, scan):
+        edges = lung_vessel_edges(prediction)[box]
+        in_lung = edges > 0
+        gain[in_lung], offset[in_lung] = 2 * _PLATEAU_LOGIT / edges[in_lung], -2 * _PLATEAU_LOGIT
 
     # Finer voxels than half the network's would only add noise.
     near = scan.crop(scan.grid.box_around(image.grid.corners))

@@ -11,14 +11,18 @@ from wholeheart.methods.inference.framing import SIZE_MULTIPLE, fine_spacing, he
 from wholeheart.methods.inference.model import Model
 from wholeheart.methods.labelling import Labelling
 from wholeheart.methods.locate import Site, locate
+from wholeheart.methods.lung_vessels import shows_lung_vessels, with_branches_followed
 from wholeheart.methods.prediction import ANGIOGRAM_HU, Prediction, predict
 
 
 def fused(scan: Volume, model: Model, site: Site | None = None) -> Labelling:
     """`site` is what the model's coarse network found, if it has looked already."""
     prediction = predict_fine(scan, model, site)
+    draws_blood = model.description.provenance.draws_blood
+    if draws_blood and shows_lung_vessels(prediction, scan):
+        prediction = with_branches_followed(prediction, scan)
     found = Labelling.of(prediction, scan.grid)
-    if prediction.is_angiogram and model.description.provenance.draws_blood:
+    if prediction.is_angiogram and draws_blood:
         pool = pool_from_contrast(prediction, scan)
         found = replace(found, labels=fit_to_pool(found.labels, pool))
     if model.error_costs is None:

@@ -18,6 +18,7 @@ from wholeheart.methods.tidy import absorb_islands, drop_strays
 
 CONTRAST_HU = 110
 ANGIOGRAM_HU = 200
+LEAST_STEP_HU = 90  # Between blood and wall, for the image to have a say.
 
 
 @dataclass(frozen=True)
