@@ -71,7 +71,10 @@ def run_recipe(
     device = team.join("auto")
     capacity, from_start = SHIPPED_CAPACITY, schedules.renewed
     if device.type == "cpu":
-        capacity, from_start = replace(ON_CPU, widths=SHIPPED_CAPACITY.widths), schedules.gentle
+        capacity, from_start = (
+            replace(capacity, shapes=ON_CPU.shapes[-1:], patches=2),
+            schedules.careful,
+        )
     own = sorted({name for chest in library.chests if chest.own for name in chest.own.names})
     model = describe(method, size, start, own if method == "fused" else ())
     model = replace(model, angiogram_voxel_mm=ANGIOGRAM_SPACING_MM if method == "fused" else None)

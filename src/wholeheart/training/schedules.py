@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch.optim import Optimizer
@@ -18,14 +19,14 @@ class Schedule:
     freeze_norms_from: float = 1.0
 
 
-def _muon_and_adam(network: Network) -> list[Optimizer]:
+def _muon_and_adam(network: Network, kernel_rate: float = 0.012) -> list[Optimizer]:
     kernels: list[torch.Tensor] = []
     others: list[torch.Tensor] = []
     for name, weight in network.named_parameters():
         hidden = weight.ndim > 1 and "head" not in name and "detail" not in name
         (kernels if hidden else others).append(weight)
     return [
-        ConvolutionMuon(kernels, lr=0.012, weight_decay=0.03),
+        ConvolutionMuon(kernels, lr=kernel_rate, weight_decay=0.03),
         torch.optim.AdamW(others, lr=0.006, betas=(0.9, 0.98), weight_decay=0.0),
     ]
 
@@ -58,6 +59,11 @@ PAPER_PLANE = (PLANNING_PAPER_UNET, 50 * 41 * 33 // 5)
 def renewed(schedule: Schedule) -> Schedule:
     """For a network that knows the task, and has many steps in which to learn it anew."""
     return replace(schedule, rate=lambda step, progress: 0.45 * schedule.rate(step, progress))
+
+
+def careful(schedule: Schedule) -> Schedule:
+    """For small batches of all that a network knows. Their noise would soon undo its kernels."""
+    return gentle(replace(schedule, optimisers=partial(_muon_and_adam, kernel_rate=0.003)))
 
 
 def gentle(schedule: Schedule) -> Schedule:

@@ -76,12 +76,16 @@ class LightUNet(Network):
             features.float(), where, padding_mode="border", align_corners=False
         )[:, :, 0, 0].transpose(1, 2)
 
+        padded = functional.pad(image, (1,) * 6).movedim(1, -1)
+        _, slices, rows, columns, _ = padded.shape
         steps = torch.arange(3, device=points.device)
-        z, y, x = (points[:, :, None] + torch.cartesian_prod(steps, steps, steps)).unbind(-1)
-        batch = torch.arange(len(points), device=points.device)[:, None, None]
-        around = functional.pad(image, (1,) * 6).permute(0, 2, 3, 4, 1)[batch, z, y, x]
+        cube = ((steps[:, None, None] * rows + steps[:, None]) * columns + steps).flatten()
+        batch = torch.arange(len(points), device=points.device)[:, None]
+        z, y, x = points.unbind(-1)
+        corners = ((batch * slices + z) * rows + y) * columns + x
+        around = padded.flatten(0, 3).index_select(0, (corners[..., None] + cube).flatten())
         kernel = self.detail.weight.permute(0, 2, 3, 4, 1).flatten(1)
-        detail = functional.linear(around.flatten(2), kernel, self.detail.bias)
+        detail = functional.linear(around.view(*corners.shape, -1), kernel, self.detail.bias)
         detail = (features[..., :_DETAIL] + detail).relu()
         return features[..., _DETAIL:] + functional.linear(
             detail, self.fine_head.weight.flatten(1), self.fine_head.bias
