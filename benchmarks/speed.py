@@ -34,7 +34,7 @@ MADE = [
 # The commands that suit each scan, and the plan that it was made from.
 FOLLOW_UPS = {
     "infant": (None, "graph anatomy vessels mesh report"),
-    "512 x 512 x 2000": (LUNG, "cascade mesh dose evaluate export"),
+    "512 x 512 x 2000": (LUNG, "cascade"),
     "1024 x 1024 x 300": (BREAST, "dose calcium report"),
 }
 
