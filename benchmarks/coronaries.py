@@ -3,7 +3,7 @@
 The points, in coronary_points.csv, are model-labelled: plaque or visible vessel, read off pictures
 of axial slices. The tracing learnt from those on `chest`, and never saw those on `planning`.
 
-WHOLEHEART_DATA=... python benchmarks/coronaries.py [planning|chest]
+WHOLEHEART_DATA=... python benchmarks/coronaries.py [planning|chest] [MODEL]
 """
 
 import csv
@@ -24,12 +24,12 @@ def distance(mask, point):
 
 
 if __name__ == "__main__":
-    folder = Path(os.environ["WHOLEHEART_DATA"], *sys.argv[1:] or ["planning"])
+    folder = Path(os.environ["WHOLEHEART_DATA"], *sys.argv[1:2] or ["planning"])
     points = defaultdict(list)
     for row in csv.DictReader(Path(__file__).with_name("coronary_points.csv").open()):
         if row["folder"] == folder.name:
             points[row["scan"]].append((row["artery"], [float(row[axis]) for axis in "xyz"]))
-    model, found = wholeheart.Model.load(), {own.name: [] for own in CORONARIES}
+    model, found = wholeheart.Model.load(*sys.argv[2:]), {own.name: [] for own in CORONARIES}
     for name, marked in points.items():
         path = next((folder / name).glob("[dc]*"), folder / f"{name}.nii.gz")
         result = wholeheart.segment(path, model=model, structures="coronaries")

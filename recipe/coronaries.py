@@ -1,29 +1,35 @@
 """Fit the coronary arteries' mean course, and the weights of the signs that find them.
 
-It learns from the points of benchmarks/coronary_points.csv that lie on data/chest. RESULTS holds
-a folder for each of those scans, as `wholeheart segment` wrote it.
+It learns from the points of benchmarks/coronary_points.csv that lie on data/chest, and weighs the
+model's hint on the held-out chests' tubes. With --hint-only it keeps all but that weight.
 
-python recipe/coronaries.py RESULTS
+python recipe/coronaries.py DATA [--model MODEL] [--hint-only]
 """
 
+import argparse
 import csv
 import json
-import sys
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 from scipy.optimize import minimize
+from scipy.spatial import KDTree
 from scipy.special import log_softmax, softmax
 
-from wholeheart import Result
-from wholeheart.analysis.substructures.coronaries import ATLAS
+import wholeheart
+from wholeheart.analysis.substructures.coronaries import ATLAS, trace_coronaries
 from wholeheart.analysis.substructures.corridor import Corridor, evenly_spaced
 from wholeheart.analysis.substructures.drawing import Drawing
 from wholeheart.analysis.substructures.landmarks import landmarks_of, warp
 from wholeheart.analysis.substructures.signs import signs_in
+from wholeheart.core.structures import CORONARY_TREE
+from wholeheart.io.json_files import read_json
+from wholeheart.io.segment_files import read_segments
+from wholeheart.methods.inference.model import shipped_model
 
+HELD_OUT = Path(__file__).with_name("chests") / "held-out"
 POINTS = Path(__file__).parents[1] / "benchmarks" / "coronary_points.csv"
 # A first guess along the mean heart's grooves, in millimetres. The left main begins the LAD.
 # fmt: off
@@ -45,15 +51,34 @@ GUESS = {
 CENTRE = (8, -2, 0)  # Of the four valves and the apex, beside that guess.
 PULL_MM = 8  # How far along the course a point moves it.
 SHARED_PENALTY, OWN_PENALTY = 0.1, 0.5
+HINT_WEIGHTS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0)
+# Three chests tell little, and their tubes began as traced lines. So the hint keeps the weight of
+# independent evidence, 1, unless another is better by this much.
+CLEAR_GAIN_MM = 0.15
 
 
-def read_points(folder):
-    """By scan and artery."""
-    points = defaultdict(lambda: defaultdict(list))
+def course_of(artery):
+    return "A_LAD" if artery == "A_Coronary_L" else artery
+
+
+def read_points():
+    """Where an artery can be seen, by scan and course."""
+    points = defaultdict(list)
     for row in csv.DictReader(POINTS.read_text().splitlines()):
-        if row["folder"] == folder:
-            points[row["scan"]][row["artery"]].append([float(row[axis]) for axis in "xyz"])
-    return points
+        if row["folder"] == "chest":
+            points[row["scan"], course_of(row["artery"])].append([float(row[a]) for a in "xyz"])
+    return {key: np.array(own) for key, own in points.items()}
+
+
+def read_tubes(folder):
+    """Points from all along each artery, by scan and course."""
+    points = defaultdict(list)
+    for path in sorted(folder.glob("*.seg.nrrd")):
+        for own, mask in read_segments(path)[0].items():
+            if own.group == "coronaries":
+                key = path.name.removesuffix(".seg.nrrd"), course_of(own.name)
+                points[key].append(mask.grid.to_patient(np.argwhere(mask.array)))
+    return {key: np.vstack(own) for key, own in points.items()}
 
 
 def mean_shape(shapes):
@@ -93,24 +118,18 @@ def fit_weights(signs, targets, arteries, shape_count):
 
 
 def fit(hearts, points):
-    """`hearts` has each scan's sketch and image."""
-    landmarks = {name: landmarks_of(sketch) for name, (sketch, _) in hearts.items()}
+    """`hearts` has each scan's sketch, image and hint."""
+    landmarks = {name: landmarks_of(sketch) for name, (sketch, *_) in hearts.items()}
     mean = mean_shape(list(landmarks.values()))
-    marked = {
-        (name, artery): np.array(own)
-        for name in hearts
-        for artery in GUESS
-        if (own := points[name][artery] + points[name]["A_Coronary_L"] * (artery == "A_LAD"))
-    }
     courses = {}
     for artery, guess in GUESS.items():
-        own = [warp(p, landmarks[name], mean) for (name, a), p in marked.items() if a == artery]
+        own = [warp(p, landmarks[name], mean) for (name, a), p in points.items() if a == artery]
         courses[artery] = pulled(np.array(guess, float), np.vstack(own))
     rows = []
-    for (name, artery), own in marked.items():
+    for (name, artery), own in points.items():
         course = warp(courses[artery], mean, landmarks[name])
         corridor = Corridor.around(course, hearts[name][0].scale)
-        shape, scan, *_ = next(signs_in([corridor], *hearts[name]))
+        shape, scan, *_ = next(signs_in([corridor], *hearts[name][:2]))
         signs = np.concatenate([shape, scan])
         for point in own:
             apart = np.linalg.norm(corridor.points - point, axis=-1).reshape(signs.shape[1], -1)
@@ -131,8 +150,42 @@ def fit(hearts, points):
     }
 
 
+def hint_weight(atlas, hearts, tubes):
+    """That which traces `tubes` best. A network that had learnt them would count for too much."""
+
+    def error_mm(weight):
+        lines = defaultdict(list)
+        for name, heart in hearts.items():
+            for artery, own in trace_coronaries(*heart, atlas | {"hint": weight}).items():
+                lines[name, course_of(artery)].extend(own.line)
+        error = np.mean([KDTree(lines[key]).query(own)[0].mean() for key, own in tubes.items()])
+        print(f"With a hint of weight {weight}, the tubes lie {error:.2f} mm from the lines.")
+        return error + (0 if weight == 1 else CLEAR_GAIN_MM)
+
+    return min(HINT_WEIGHTS, key=error_mm)
+
+
+def hearts_of(marked, data, model):
+    hearts = {}
+    for name in dict.fromkeys(name for name, _ in marked):
+        scan = data / "chest" / f"{name}.nii.gz"
+        result = wholeheart.segment(scan, model=model, structures="Heart")
+        image = result.image.with_array(result.image.array.copy())  # Frees the rest of the scan.
+        hearts[name] = Drawing(result).sketch, image, result.hints.get(CORONARY_TREE)
+    return hearts
+
+
 if __name__ == "__main__":
-    points = read_points("chest")
-    results = ((name, Result.load(Path(sys.argv[1], name))) for name in list(points))
-    hearts = {name: (Drawing(result).sketch, result.image) for name, result in results}
-    ATLAS.write_text(json.dumps(fit(hearts, points)) + "\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--model", type=Path, default=shipped_model("fused"))
+    parser.add_argument("--hint-only", action="store_true")
+    given = parser.parse_args()
+    model, atlas = wholeheart.Model.load(given.model), read_json(ATLAS)
+    if not given.hint_only:
+        points = read_points()
+        atlas |= fit(hearts_of(points, given.data, model), points)
+    if CORONARY_TREE in model.description.hints:
+        tubes = read_tubes(HELD_OUT)
+        atlas["hint"] = hint_weight(atlas, hearts_of(tubes, given.data, model), tubes)
+    ATLAS.write_text(json.dumps(atlas) + "\n")

@@ -18,7 +18,7 @@ from wholeheart.analysis.substructures.corridor import (
     smoothed,
 )
 from wholeheart.analysis.substructures.landmarks import landmarks_of, warp
-from wholeheart.analysis.substructures.signs import SEEN_STREAK, Signs, hinted, signs_in
+from wholeheart.analysis.substructures.signs import SEEN_STREAK, hinted, signs_in
 from wholeheart.analysis.substructures.sketch import Sketch
 from wholeheart.core.structures import Label
 from wholeheart.core.volume import Volume
@@ -69,14 +69,13 @@ def trace_coronaries(
         for own in atlas["arteries"].values()
     ]
     found = {}
-    for name, corridor, signs in zip(
-        atlas["arteries"], corridors, signs_in(corridors, sketch, image), strict=True
+    for (name, own), corridor, signs in zip(
+        atlas["arteries"].items(), corridors, signs_in(corridors, sketch, image), strict=True
     ):
-        odds = fitted_odds(signs, atlas, name)
+        scores = _SHAPE_WEIGHT * np.tensordot(np.float32(own["shape"]), signs.shape, 1)
+        scores += _SCAN_WEIGHT * np.tensordot(np.float32(atlas["scan"]), signs.scan, 1)
         if hint:
-            scores = np.tensordot(np.float32(atlas["hint"]), [*odds, hinted(corridor, hint)], 1)
-        else:
-            scores = _SHAPE_WEIGHT * odds[0] + _SCAN_WEIGHT * odds[1]
+            scores += atlas["hint"] * hinted(corridor, hint)
         chances = chances_of(scores + _PLAQUE_ODDS * signs.plaque - _OUTSIDE_ODDS * signs.outside)
         seen = (chances * signs.scan[0]).sum((1, 2)) > SEEN_STREAK
         found[name] = Artery(smoothed(corridor.line(chances), 1.0), seen)
@@ -91,14 +90,6 @@ def trace_coronaries(
         "A_Cflx": _joined(left.line[fork], found["A_Cflx"], sketch.scale),
         "A_Coronary_R": right,
     }
-
-
-def fitted_odds(signs: Signs, atlas: dict, artery: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each place's log odds by the heart's shape, and by the scan."""
-    return (
-        np.tensordot(np.float32(atlas["arteries"][artery]["shape"]), signs.shape, 1),
-        np.tensordot(np.float32(atlas["scan"]), signs.scan, 1),
-    )
 
 
 def _from_aorta(artery: Artery, sketch: Sketch) -> Artery:
