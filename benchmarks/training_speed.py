@@ -47,7 +47,7 @@ def compare(library):
         library.picker(stage), describe("fused", "small", None), recipe.SHIPPED_CAPACITY
     )
     print(f"| steps | a second |\n|---|---|\n| as shipped | {steps_a_second(task):.1f} |")
-    with mock.patch.multiple(loop, Echo=lambda task: task.batch, Recorded=lambda step: None):
+    with mock.patch.multiple(loop, Echo=lambda task, _: task.batch, Recorded=lambda step: None):
         print(f"| every batch fresh, and no CUDA graph | {steps_a_second(task):.1f} |")
 
 

@@ -157,7 +157,9 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(method, phantom, tmp_
     # The meta device has no values to read, and like CUDA refuses to mix with the CPU's tensors.
     generator, meta = torch.Generator, torch.device("meta")
     tasks = tasks_of(dataset_of(phantom, SEVEN, {"Heart"}), method, tmp_path)
-    monkeypatch.setattr(loop, "mixed_precision", lambda _: torch.autocast("cpu", enabled=False))
+    monkeypatch.setattr(
+        loop, "mixed_precision", lambda *_, **__: torch.autocast("cpu", enabled=False)
+    )
     learners = [
         loop._Learner(task, schedules.QUICK, task.network().to(meta), meta)
         for task in tasks.values()

@@ -100,6 +100,15 @@ def test_labels_lie_on_what_is_painted(library, seed):
     assert dice((scene.blood() > 0.5)[seen].numpy(), blood[seen].numpy()) > 0.9
 
 
+def test_scenes_stay_on_their_device_and_read_nothing_back(library, monkeypatch):
+    generator, meta = torch.Generator, torch.device("meta")
+    monkeypatch.setattr(torch, "Generator", lambda _=CPU: generator())
+    view, rng = Viewport((8, 16, 16), np.full(3, 9.0), np.full(3, 6)), np.random.default_rng(0)
+    for _ in range(25):
+        scene = library.pick(Mix(0.6, 0.2, 0.2, 0.6), rng).draw(view, rng, meta)
+        assert scene.hu.is_meta and scene.labels.is_meta
+
+
 def test_contrast_is_taken_out_and_bone_and_fat_stay(library):
     (chest,) = library.chests
     hu, plain, tissue = chest.hu.read(), chest.plain.read(), chest.heart.tissue.read()

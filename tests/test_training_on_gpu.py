@@ -40,7 +40,7 @@ def test_each_echoed_batch_arrives_whole_and_at_most_twice():
             self.drawn += 1
             return (torch.ones(1 << 24, device=device).cumsum(0).clamp(max=1) * self.drawn,)
 
-    echo = Echo(Counting())
+    echo = Echo(Counting(), GPU)
     ranges = [torch.stack(echo(None, 0, GPU)[0].aminmax()) for _ in range(200)]
     lowest, highest = torch.stack(ranges).T.long().cpu().numpy()
     assert np.array_equal(lowest, highest)

@@ -101,9 +101,10 @@ def read_history(checkpoint: Path) -> History:
     return History(**_read(checkpoint)["history"])
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bf16 on a GPU that has it. On CPUs, PyTorch's bf16 now and then gives gradients of NaN."""
+def mixed_precision(device: torch.device, *, on_cpu: bool = False) -> torch.autocast:
+    """bf16 where the device has it."""
     native = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    native |= device.type == "cpu" and on_cpu and torch.cpu._is_avx512_bf16_supported()
     dtype = torch.bfloat16 if native else None
     return torch.autocast(device.type, dtype, enabled=native, cache_enabled=False)
 
@@ -119,9 +120,11 @@ class _Learner:
         self.peaks = [optimiser.param_groups[0]["lr"] for optimiser in self.optimisers]
         self.weights = list(network.parameters())
         self.norms = [module for module in network.modules() if isinstance(module, NORMS)]
-        self.precision = mixed_precision(device)
+        self.precision = mixed_precision(device, on_cpu=schedule.is_hurried)
         self.unread: list[Tensor] = []
-        self.draw = Echo(task) if device.type == "cuda" else task.batch
+        self.draw = (
+            Echo(task, device) if device.type == "cuda" or schedule.is_hurried else task.batch
+        )
         self.recorded = Recorded(self._loss_and_gradients) if device.type == "cuda" else None
 
     def learn(self, rng: np.random.Generator, step: int, progress: float) -> None:
@@ -139,7 +142,9 @@ class _Learner:
         if team.size() > 1:
             statistics = [part for part in self.network.buffers() if part.is_floating_point()]
             team.average([self.unread[-1], *gradients, *statistics])
-        nn.utils.clip_grad_norm_(self.weights, 2.0)
+        size = nn.utils.clip_grad_norm_(self.weights, 2.0)
+        if size.is_cpu and self.schedule.is_hurried and not size.isfinite():
+            return  # On CPUs, PyTorch's bf16 now and then gives gradients of NaN.
         for optimiser, peak in zip(self.optimisers, self.peaks, strict=True):
             optimiser.param_groups[0]["lr"] = peak * self.schedule.rate(step, progress)
             optimiser.step()

@@ -1,4 +1,4 @@
-"""Keep a GPU busy. Python takes longer to launch a step's kernels than the GPU to run them."""
+"""Use work twice: drawing a batch, and launching a GPU's kernels, cost as much as learning."""
 
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -14,12 +14,12 @@ _KEPT_BATCHES = 24
 
 
 class Echo:
-    """Batches that are drawn beside the network's work, and used about twice (Choi et al. 2019)."""
+    """Batches that are used twice (Choi et al. 2019). A GPU draws them beside its other work."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, device: torch.device) -> None:
         self._task, self._calls = task, 0
         self._kept: deque[Batch] = deque(maxlen=_KEPT_BATCHES)
-        self._stream = torch.cuda.Stream()
+        self._stream = torch.cuda.Stream() if device.type == "cuda" else None
 
     def __call__(self, rng: Random, progress: float, device: torch.device) -> Batch:
         self._calls += 1
@@ -27,10 +27,11 @@ class Echo:
             return self._kept[0]  # The oldest, which the network remembers least.
         with torch.cuda.stream(self._stream):
             batch = self._task.batch(rng, progress, device)
-        learning = torch.cuda.current_stream()
-        learning.wait_stream(self._stream)
-        for part in batch:
-            part.record_stream(learning)
+        if self._stream is not None:
+            learning = torch.cuda.current_stream()
+            learning.wait_stream(self._stream)
+            for part in batch:
+                part.record_stream(learning)
         self._kept.append(batch)
         return batch
 

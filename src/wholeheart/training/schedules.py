@@ -17,6 +17,7 @@ class Schedule:
     # The share of the optimisers' own rates, from the step and the progress.
     rate: Callable[[int, float], float] = lambda step, progress: 1.0
     freeze_norms_from: float = 1.0
+    is_hurried: bool = False  # A CPU takes a GPU's short cuts too, so no run repeats exactly.
 
 
 def _muon_and_adam(network: Network, kernel_rate: float = 0.012) -> list[Optimizer]:
@@ -63,7 +64,8 @@ def renewed(schedule: Schedule) -> Schedule:
 
 def careful(schedule: Schedule) -> Schedule:
     """For small batches of all that a network knows. Their noise would soon undo its kernels."""
-    return gentle(replace(schedule, optimisers=partial(_muon_and_adam, kernel_rate=0.003)))
+    optimisers = partial(_muon_and_adam, kernel_rate=0.003)
+    return gentle(replace(schedule, optimisers=optimisers, is_hurried=True))
 
 
 def gentle(schedule: Schedule) -> Schedule:
