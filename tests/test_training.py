@@ -33,7 +33,7 @@ from wholeheart.synthesis.tissue import (
     Tissue,
     to_tissue,
 )
-from wholeheart.training import fitting, hardships, recipe
+from wholeheart.training import fitting, hardships, recipe, tensors
 from wholeheart.training.library import Library
 from wholeheart.training.loop import Budget
 from wholeheart.training.losses import IGNORED, focal_mask_loss, label_loss
@@ -101,8 +101,8 @@ def test_labels_lie_on_what_is_painted(library, seed):
 
 
 def test_scenes_stay_on_their_device_and_read_nothing_back(library, monkeypatch):
-    generator, meta = torch.Generator, torch.device("meta")
-    monkeypatch.setattr(torch, "Generator", lambda _=CPU: generator())
+    meta = torch.device("meta")
+    monkeypatch.setattr(tensors, "generator", lambda *_: None)
     view, rng = Viewport((8, 16, 16), np.full(3, 9.0), np.full(3, 6)), np.random.default_rng(0)
     for _ in range(25):
         scene = library.pick(Mix(0.6, 0.2, 0.2, 0.6), rng).draw(view, rng, meta)

@@ -53,7 +53,7 @@ def run_checked(scan: Scan, model: Model, judge: Model | None) -> tuple[Labellin
     pose, notes = check_orientation(scan, Pose.stated(scan.volume, judge))
     try:
         if pose.is_stated:
-            site = pose.on_every_voxel[0] if model is judge else None
+            site = pose.sure_site if model is judge else None
             found = _label_in_view(scan, model, site)
         else:
             found = _label_upright(scan, pose.matrix, model)

@@ -12,7 +12,7 @@ from wholeheart.io.scan import GEOMETRY_ADVICE, has_blank_geometry
 from wholeheart.methods.inference.framing import CUBE_SIDE, SIZE_MULTIPLE, heart_scale
 from wholeheart.methods.inference.runtime import Network
 
-LEAST_LOGIT = 1.0
+_LEAST_LOGIT = 1.0
 _VOXELS_ACROSS_BODY = 42
 _MOST_VOXELS = 4_000_000
 _FEWEST_HEART_VOXELS = 60
@@ -103,7 +103,7 @@ def no_heart(reason: str) -> NoHeartError:
 def _find(scan: Volume, network: Network, grids: list[Grid]) -> Site:
     """The largest heart on any of the grids."""
     found = (likeliest_heart(scan.resample(grid, OUTSIDE_HU), network) for grid in grids)
-    sites = [site for site, logit in found if site and logit >= LEAST_LOGIT]
+    sites = [site for site, logit in found if site and logit >= _LEAST_LOGIT]
     if not sites:
         raise no_heart("nothing in it looks like one")
     return max(sites, key=lambda site: site.volume_ml)

@@ -11,10 +11,9 @@ from wholeheart.core.structures import Label
 from wholeheart.core.volume import Volume
 from wholeheart.io.image_files import orientation_of
 from wholeheart.io.scan import Scan
-from wholeheart.methods.pose import Pose
+from wholeheart.methods.pose import SURE_LOGIT, Pose
 
-# Past either, no scan that was turned any other way has come. See benchmarks/orientation.py.
-_SURE_LOGIT, _SURE_CONFIDENCE = 8.8, 0.89
+_SURE_CONFIDENCE = 0.89  # As `SURE_LOGIT`. See benchmarks/orientation.py.
 _CLEARLY_BETTER = 1.15
 _BEST_CONFIDENCE = 0.95
 _ROLLS_DEGREES = (30, -30, 60, -60)  # The networks allow for the 15 degrees that may be left.
@@ -30,9 +29,9 @@ def check_orientation(scan: Scan, stated: Pose) -> tuple[Pose, list[Note]]:
 
     Refuses a scan that is clearly a chest only in another orientation than its header's.
     """
-    if stated.on_every_voxel[1] >= _SURE_LOGIT:  # The method needs that look anyway.
+    if stated.sure_site:  # The method needs that look anyway.
         return stated, []
-    if stated.logit >= _SURE_LOGIT or stated.confidence >= _SURE_CONFIDENCE:
+    if stated.logit >= SURE_LOGIT or stated.confidence >= _SURE_CONFIDENCE:
         return stated, []
     least = _CLEARLY_BETTER * stated.fit
     rolled = _best((stated.then(_roll(degrees)) for degrees in _ROLLS_DEGREES), least)
@@ -55,7 +54,7 @@ def check_orientation(scan: Scan, stated: Pose) -> tuple[Pose, list[Note]]:
 
 def check_stretched(scan: Scan, stated: Pose) -> None:
     """Where no heart was found, refuse a scan that has one with its slices spaced otherwise."""
-    best = _best((stated.then(np.diag([1, 1, factor])) for factor in _STRETCHES), _SURE_LOGIT * 0.8)
+    best = _best((stated.then(np.diag([1, 1, factor])) for factor in _STRETCHES), SURE_LOGIT * 0.8)
     if best and best.confidence >= _SURE_CONFIDENCE:
         way = "farther apart" if best.matrix[2, 2] > 1 else "closer together"
         raise InputError(

@@ -1,7 +1,7 @@
 """How well a scan looks like a chest once it is turned, mirrored or stretched.
 
-The shipped networks know hearts only as they lie in a body that is upright and face up. How sure
-they are thus tells which way round a scan is.
+One shipped network knows hearts only as they lie in a body that is upright and face up. How sure
+it is thus tells which way round a scan is.
 """
 
 from dataclasses import dataclass, replace
@@ -14,11 +14,12 @@ from wholeheart.core.intensity import OUTSIDE_HU
 from wholeheart.core.structures import ATRIA, HEART, VENTRICLES, is_any
 from wholeheart.core.volume import Grid, Volume
 from wholeheart.methods.inference.framing import SIZE_MULTIPLE, heart_scale
-from wholeheart.methods.inference.model import Model
+from wholeheart.methods.inference.model import UPRIGHT, Model
 from wholeheart.methods.inference.outputs import best_of
-from wholeheart.methods.locate import LEAST_LOGIT, Body, Site, likeliest_heart, search_grid
+from wholeheart.methods.locate import Body, Site, likeliest_heart, search_grid
 from wholeheart.methods.prediction import probabilities
 
+SURE_LOGIT = 8.8  # No scan that was turned any other way has come past it.
 _CONVINCING_FIT = 5.0  # Heads, necks and abdomens stay under 4 however they are turned.
 _SKETCH_VOXELS = 128
 _GLANCE_MM, _GLANCE_VOXEL_MM = 72, 3.0  # Around an adult heart's centre: a cube of 48 voxels.
@@ -56,14 +57,14 @@ class Pose:
 
     @property
     def logit(self) -> float:
-        """How sure the coarse network is of its heart: about 10 for a sound scan."""
+        """How sure that network is of its heart: about 10 for a sound scan."""
         return self._located[1]
 
     @cached_property
-    def on_every_voxel(self) -> tuple[Site | None, float]:
-        """What `locate` finds, and its logit. Poses are compared on the sketch, for speed."""
+    def sure_site(self) -> Site | None:
+        """The heart, if a look at every voxel leaves no doubt. Poses are compared on the sketch."""
         site, logit = self._look_at(self.scan)
-        return site if logit >= LEAST_LOGIT else None, logit
+        return site if logit >= SURE_LOGIT else None
 
     @property
     def confidence(self) -> float:
@@ -96,7 +97,7 @@ class Pose:
             image = scan.resample(search_grid(Body.of(scan)), OUTSIDE_HU)
         except WholeheartError:
             return None, 0.0
-        return likeliest_heart(image, self.model.networks["coarse"])
+        return likeliest_heart(image, self.model.networks[UPRIGHT])
 
     @cached_property
     def _glance(self) -> tuple[float, float]:

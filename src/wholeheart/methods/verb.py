@@ -19,8 +19,14 @@ from wholeheart.io.scan import GEOMETRY_ADVICE, Scan, read_scan
 from wholeheart.methods.checked import run_checked
 from wholeheart.methods.chores import Chores
 from wholeheart.methods.heart_top import with_level_top
-from wholeheart.methods.inference.model import Description, Model, model_file, shipped_model
-from wholeheart.methods.inference.runtime import Device, Network, Precision, load_network
+from wholeheart.methods.inference.model import (
+    UPRIGHT,
+    Description,
+    Model,
+    model_file,
+    shipped_model,
+)
+from wholeheart.methods.inference.runtime import Device, Precision, load_when_used
 from wholeheart.methods.locate import no_heart
 from wholeheart.methods.registry import METHODS
 from wholeheart.results.contour_options import (
@@ -120,15 +126,12 @@ def _judge_for(model: Model, device: Device, precision: Precision) -> Model | No
     """The shipped fused model, whose confidence on CT is known."""
     if model.description.modality != "CT":
         return None
-    description = Description.read(folder := shipped_model("fused"))
-    if model.description == description:
+    if UPRIGHT in model.networks:
         return model
-    # Only a doubtful scan needs its fine network.
-    load = cache(lambda name: load_network(model_file(folder, f"{name}.onnx"), device, precision))
-    networks: dict[str, Network] = {
-        name: partial(lambda name, batch: load(name)(batch), name) for name in description.networks
-    }
-    return Model(description, networks)
+    folder = shipped_model("fused")
+    paths = {name: model_file(folder, f"{name}.onnx") for name in (UPRIGHT, "fine")}
+    networks = {name: load_when_used(path, device, precision) for name, path in paths.items()}
+    return Model(Description.read(folder), networks)
 
 
 def _label(scan: Scan, model: Model, judge: Model | None, contours: ContourOptions) -> Result:

@@ -43,9 +43,6 @@ from wholeheart.training.tensors import Random, jitter, log_uniform
 
 _EVERYTHING = Mix(real=0.5, adult=0.15, child=0.35, adult_contrast=0.45)
 _MIXES = {
-    # The orientation's check rests on a locating network that is sure of upright hearts only.
-    "body": (replace(_EVERYTHING, rolled=0, turned=0.15),),
-    "region": (replace(_EVERYTHING, rolled=0),),
     # Two in five are angiograms, on the finer voxels that `fused` gives them.
     "heart": (
         *[Mix(0.22, 0.02, 0.76, 1.0, fine=True, rolled=0.03)] * 2,
@@ -116,7 +113,7 @@ class Library:
 
     def pick(self, mix: Mix, rng: Random) -> Subject:
         kind = rng.choice(["real", "adult", "child"], p=[mix.real, mix.adult, mix.child])
-        subject = partial(Subject, _random_framing(mix, rng), turned=mix.turned)
+        subject = partial(Subject, _random_framing(mix, rng))
         # Contrast shows where the labels belong, and so does a tree that has been followed.
         weights = np.array(
             [1 + own.has_contrast + 6 * (mix.fine and own.has_trees) for own in self.chests]

@@ -36,13 +36,10 @@ def published_label_loss(logits: Tensor, labels: Tensor) -> Tensor:
     return 1 - dice + entropy / (known.sum().clamp(min=1) * count)
 
 
-def mask_loss(logits: Tensor, masks: Tensor, level: Tensor | float = 1.0) -> Tensor:
-    """Dice plus binary cross-entropy, for one mask or for (voxels, masks).
-
-    `level` is the probability that is wanted inside them.
-    """
-    entropy = functional.binary_cross_entropy_with_logits(logits, masks * level)
-    return entropy + _mask_dice((logits.sigmoid() / level).clamp(max=1), masks)
+def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """Dice plus binary cross-entropy, for one mask or for (voxels, masks)."""
+    entropy = functional.binary_cross_entropy_with_logits(logits, masks.float())
+    return entropy + _mask_dice(logits, masks)
 
 
 def focal_label_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -55,7 +52,7 @@ def focal_label_loss(logits: Tensor, labels: Tensor) -> Tensor:
 def focal_mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
     """The same for masks."""
     entropy = functional.binary_cross_entropy_with_logits(logits, masks.float(), reduction="none")
-    return _mask_dice(logits.sigmoid(), masks) + 2 * _focal(entropy)
+    return _mask_dice(logits, masks) + 2 * _focal(entropy)
 
 
 def marginal(
@@ -74,8 +71,8 @@ def marginal(
     return (sums + 1e-30).log().flatten(0, 1), settled.flatten(0, 1)
 
 
-def _mask_dice(shares: Tensor, masks: Tensor) -> Tensor:
-    return dice_loss(shares.reshape(len(masks), -1), masks.float().reshape(len(masks), -1))
+def _mask_dice(logits: Tensor, masks: Tensor) -> Tensor:
+    return dice_loss(logits.sigmoid().view(len(masks), -1), masks.float().view(len(masks), -1))
 
 
 def _one_hot(labels: Tensor, count: int) -> Tensor:

@@ -45,7 +45,6 @@ class Mix:
     bright: bool = False  # Always strong contrast, and bone that could be taken for it.
     fine: bool = False  # On an angiogram's voxels.
     rolled: float = 0.08
-    turned: float = 0.0  # As `Subject` has it.
 
     @property
     def shows_lung_vessels(self) -> bool:

@@ -85,15 +85,13 @@ class Framing:
 class Subject:
     """A scan to draw random patches from. Only what is `labelled` in it is to be learnt.
 
-    `bounds` are its lowest and highest (z, y, x) from the heart's centre, if it has any. `turned`
-    is how often the locating network sees it the wrong way round, and learns to be unsure then.
+    `bounds` are its lowest and highest (z, y, x) from the heart's centre, if it has any.
     """
 
     framing: Framing
     draw: Callable[[Viewport, Random, torch.device], Scene]
     labelled: frozenset[str]
     bounds: np.ndarray | None = None
-    turned: float = 0.0
 
     def view(
         self, shape: tuple[int, ...], spacing: np.ndarray, offset: np.ndarray, rng: Random

@@ -8,7 +8,13 @@ from wholeheart.core.errors import InputError, blaming
 from wholeheart.core.structures import HEART, HINTED, Label
 from wholeheart.io.json_files import check_types, read_json
 from wholeheart.io.output import write_json
-from wholeheart.methods.inference.runtime import Device, Network, Precision, load_network
+from wholeheart.methods.inference.runtime import (
+    Device,
+    Network,
+    Precision,
+    load_network,
+    load_when_used,
+)
 from wholeheart.results.provenance import Provenance
 
 if TYPE_CHECKING:
@@ -18,6 +24,7 @@ FORMAT = 3  # The highest that this release reads.
 UNFINISHED = "unfinished"  # The sub-folder that holds a training run's checkpoints.
 CARD = "card.md"
 ERROR_COSTS = "error-costs.json"  # Fitted to the weights beside it, and true of no others.
+UPRIGHT = "upright"  # A locating network that has only ever seen patients who lie face up.
 MAPPED = (*Label.__members__, HEART.name)  # The structures that a result's maps hold.
 SHIPPED = Path(__file__).parent / "weights"
 
@@ -158,8 +165,11 @@ class Model:
     ) -> "Model":
         description = Description.read(Path(folder))
         networks = _Networks(Path(folder))
-        for name in description.networks:
-            networks[name] = load_network(model_file(folder, f"{name}.onnx"), device, precision)
+        judges = [UPRIGHT] if Path(folder, f"{UPRIGHT}.onnx").is_file() else []
+        for name in (*judges, *description.networks):
+            # Where the judge is sure, it has found the heart already.
+            load = load_when_used if judges and name == "coarse" else load_network
+            networks[name] = load(model_file(folder, f"{name}.onnx"), device, precision)
         if description.library is None:
             return cls(description, networks, error_costs=_read_costs(Path(folder, ERROR_COSTS)))
         from wholeheart.methods.matching.library import read_entries

@@ -5,7 +5,7 @@ Both report usage to their makers by default, so neither is imported anywhere el
 
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from threading import Lock
@@ -40,6 +40,12 @@ def load_network(path: Path, device: Device = "auto", precision: Precision = "au
             if device == "cuda":
                 raise
     return _on_cpu(path, precision)
+
+
+def load_when_used(path: Path, device: Device, precision: Precision) -> Network:
+    """For a network that few scans need."""
+    load = cache(partial(load_network, path, device, precision))
+    return lambda batch: load()(batch)
 
 
 def on_slices(network: Network, slices: np.ndarray) -> np.ndarray:

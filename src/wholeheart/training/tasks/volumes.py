@@ -24,7 +24,6 @@ from wholeheart.training.tasks import Batch, Task, joined
 from wholeheart.training.tensors import Random, generator, jitter, send
 
 _PAPER_WIDTHS = (32, 64, 128, 256)
-_TURNED_HEART = 0.88  # A logit of 2: still a heart, but far from the 10 of one that is upright.
 
 
 class Locating(Task):
@@ -37,11 +36,11 @@ class Locating(Task):
         return joined([self._draw(rng, device) for _ in range(2)])
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        images, points, heart, is_upright = batch
+        images, points, heart = batch
         logits = network.at_points(images, points).flatten().float()
         if self.model.as_published:
             return self.label_loss(torch.stack([0 * logits, logits], 1), heart.long())
-        return mask_loss(logits, heart, is_upright.float().clamp(min=_TURNED_HEART))
+        return mask_loss(logits, heart)
 
     def view(self, subject: Subject, rng: Random) -> Viewport:
         spacing = np.full(3, subject.framing.search_voxel * jitter(rng, 0.15))
@@ -58,21 +57,8 @@ class Locating(Task):
                 edge = view.slice_at(reach := rng.choice([-1, 1]) * rng.uniform(55, 80))
                 scene.hide(slice(edge) if reach > 0 else slice(edge, None))
         heart = scene.masks[HEART.name]
-        parts = scene.hu, heart, heart | (scene.labels > 0) | self.model.as_published
-        is_upright = rng.random() >= subject.turned
-        hu, heart, wanted = parts if is_upright else _turned(parts, rng)
-        points = choose_points(wanted, 4000, rng)
-        heart = heart[tuple(points)]
-        return hu[None, None], points.T[None], heart, torch.full_like(heart, is_upright)
-
-
-def _turned(cubes: Batch, rng: Random) -> Batch:
-    """As a wrong header shows them: with axes swapped, or upside down or back to front."""
-    order = rng.permutation(3).tolist() if rng.random() < 0.5 else [0, 1, 2]
-    flipped = np.flatnonzero(rng.random(3) < 0.5).tolist()
-    if order == [0, 1, 2] and flipped in ([], [2]):  # A mirror image is a patient too.
-        return _turned(cubes, rng)
-    return tuple(cube.permute(order).flip(flipped).contiguous() for cube in cubes)
+        points = choose_points(heart | (scene.labels > 0) | self.model.as_published, 4000, rng)
+        return scene.hu[None, None], points.T[None], heart[tuple(points)]
 
 
 class RegionOfInterest(Locating):
