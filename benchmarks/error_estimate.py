@@ -29,7 +29,7 @@ from wholeheart.methods.expected_dice import expected_dice, signs_of
 from wholeheart.methods.inference.model import ERROR_COSTS, shipped_model
 from wholeheart.results.quality import is_likely_wrong
 
-# No network has learnt from these either.
+# The networks have learnt from these but for nlst-101287, though not from these changes.
 FITTED = (
     "4d-lung-113 acrin-nsclc-042 cptac-c3n-00247 lidc-idri-0002 nlst-101287 qin-lsc-0003 "
     "qin-lsc-0009 qin-lsc-0014 qin-lsc-0055 qin-lsc-0064 qin-lung-01-0007 radiogenomics-r01-001"

@@ -3,7 +3,7 @@
 WHOLEHEART_DATA=... python benchmarks/weights.py [MODEL]
 
 A changed scan's labels are compared with the same model's on the unchanged scan. The changes are
-made here and not by the training's synthesis, but for taking the contrast out.
+made here and not by the training's synthesis, but for `no_contrast`.
 """
 
 import os
