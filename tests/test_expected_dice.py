@@ -87,7 +87,8 @@ def test_an_effusion_on_real_ct_is_doubted_until_corrected(data, model, tmp_path
     true = dice(result.labels.array == Label.Myo, sound.labels.array == Label.Myo)
     assert true < 0.85 < sound.expected_dice["Myo"]
     assert result.structures["Myo"].expected_dice == pytest.approx(true, abs=0.1)
-    assert result_cells(result)["expected_dice"] == result.structures["Myo"].expected_dice
+    lowest = min(result.structures[own.name].expected_dice for own in STRUCTURES)
+    assert result_cells(result)["expected_dice"] == lowest
 
     folder = result.save(tmp_path / "out")
     assert doubts_on(wholeheart.Result.load(folder).notes, "Myo")[0].code == "low_expected_dice"
@@ -113,7 +114,7 @@ def test_other_weights_claim_none(phantom, tmp_path):
 
 def test_the_costs_were_fitted_to_the_shipped_weights():
     digest = hashlib.sha256((SHIPPED / "fused" / "fine.onnx").read_bytes()).hexdigest()
-    assert digest.startswith("c57974b49a6f"), "Run benchmarks/error_estimate.py --fit"
+    assert digest.startswith("f22e1c0261da"), "Run benchmarks/error_estimate.py --fit"
 
 
 def test_the_overview_starts_with_the_lowest(tmp_path):

@@ -55,4 +55,4 @@ def test_cuda_without_a_gpu_is_refused_with_telemetry_off(monkeypatch):
     with pytest.raises(InputError, match="No usable CUDA GPU"):
         Model.load(device="cuda")
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
-    assert Model.load(device="auto").networks.keys() == {"coarse", "fine"}
+    assert Model.load(device="auto").networks.keys() == {"upright", "coarse", "fine"}

@@ -30,7 +30,7 @@ from wholeheart.core.walls import chambers_with_walls
 from wholeheart.dicom.structure_files import read_structures
 from wholeheart.io.image_files import read_image_file, write_nifti
 from wholeheart.io.scan import Scan
-from wholeheart.methods.inference.model import SHIPPED, Description
+from wholeheart.methods.inference.model import MAPPED, SHIPPED, Description
 from wholeheart.methods.inference.runtime import load_network
 from wholeheart.methods.matching.library import read_entries
 from wholeheart.training import loop, schedules
@@ -173,6 +173,7 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(method, phantom, tmp_
 @pytest.mark.parametrize(("method", "name"), [("fused", "fine"), ("cascade", "axial")])
 def test_training_starts_from_the_shipped_predictions(method, name, phantom, tmp_path):
     task = tasks_of(dataset_of(phantom, SEVEN), method, tmp_path)[name]
+    task = replace(task, model=describe(method, "small", SHIPPED / method))
     path = SHIPPED / method / f"{name}.onnx"
     network = read_network(task, path)
     unfold_norms(network, task)
@@ -279,13 +280,15 @@ def test_channels_go_by_their_names(scan, model, before):
     networks = model.networks | {"fine": swapped}
     result = wholeheart.segment(scan, model=wholeheart.Model(told, networks))
     assert np.mean(result.labels.array == before.labels.array) > 0.9999
-    with pytest.raises(InputError, match="has 12 channels"):
+    with pytest.raises(InputError, match="has 15 channels"):
         wholeheart.segment(scan, model=wholeheart.Model(replace(told, classes=["LV"]), networks))
 
 
 @pytest.mark.parametrize("method", ["fused", "graph", "cascade"])
 def test_models_of_formats_1_and_2_open_whole(method, tmp_path):
     shipped = Description.read(SHIPPED / method)
+    before_hints = {n: [*filter(MAPPED.count, getattr(shipped, n))] for n in ("labels", "masks")}
+    shipped = replace(shipped, **before_hints)
     kept = ("method", "modality", "labels", "chambers_include_walls", "networks", "size")
     fields = {name: getattr(shipped, name) for name in (*kept, "angiogram_voxel_mm")}
     (tmp_path / "model.json").write_text(json.dumps(fields | {"format": 1}))
@@ -314,9 +317,9 @@ def test_training_from_a_model_says_what_that_did_to_held_out_scores(phantom, tm
 def test_what_is_kept_depends_on_modality_and_walls(phantom):
     shipped = Description.read(SHIPPED / "fused")
     walled = Scope.of(dataset_of(phantom, {"LV"}, walls=True), "fused", shipped)
-    assert (walled.walled, walled.kept) == (True, {"Ao", "PA", "Heart"})
+    assert (walled.walled, walled.kept) == (True, {"Ao", "PA", "Heart", *shipped.hints})
     pools = dataset_of(phantom, SEVEN)
-    assert Scope.of(pools, "fused", shipped).kept == {"SVC", "IVC", "PV", "Heart"}
+    assert Scope.of(pools, "fused", shipped).kept == {"SVC", "IVC", "PV", "Heart", *shipped.hints}
     assert not Scope.of(replace(pools, modality="MR"), "fused", shipped).kept
     with pytest.raises(InputError, match="blood pools"):
         Scope.of(dataset_of(phantom, FOUR, walls=True), "graph", None)

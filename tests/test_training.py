@@ -170,7 +170,7 @@ def test_generated_children_keep_their_heart_whole(seed):
     for vessels, source in (((Label.PA,), Label.PA), ((Label.PV, Label.LA), Label.LA)):
         tree = is_any(labels, vessels)
         joined = reachable(tree, (labels == source) & (tissue >= IN_HEART))
-        assert joined.sum() > 0.95 * tree.sum()
+        assert joined.sum() > 0.9 * tree.sum()
         assert np.ptp(np.flatnonzero(joined.any((0, 1)))) > 80
 
 

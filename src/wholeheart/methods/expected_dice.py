@@ -34,7 +34,7 @@ def expected_dice(
     """
     lost = {name: sum(costs[s] * own.get(s, 0) for s in costs) for name, own in signs.items()}
     return {
-        name: round(max(1 - own, 0) * share_kept(name, has_contrast=has_contrast), 3)
+        name: round(max(1 - float(own), 0) * share_kept(name, has_contrast=has_contrast), 3)
         for name, own in lost.items()
     }
 

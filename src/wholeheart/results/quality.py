@@ -22,13 +22,13 @@ _SHARES = {
     "Ao": (0.04, 0.70),
     "PA": (0.02, 0.35),
 }
-# An expected Dice under these is a doubt: the true one is then often under 0.8. For the same shift
+# An expected Dice under these is a doubt: the true one may then be under 0.8. For the same shift
 # of an edge, walls and branches lose more than pools do, and the whole heart less.
-_LEAST_DICE = {HEART.name: 0.93, "Myo": 0.84, "PA": 0.84}
-_LEAST_POOL_DICE = 0.9
+_LEAST_DICE = {HEART.name: 0.94, "Myo": 0.89, "PA": 0.89}
+_LEAST_POOL_DICE = 0.92
 # The share of its Dice that a structure keeps when a scan's contrast is taken out.
-_KEPT_WITHOUT_CONTRAST = {HEART.name: 0.99, "Myo": 0.86, "Ao": 0.92, "PA": 0.92}
-_CHAMBER_KEPT = 0.89
+_KEPT_WITHOUT_CONTRAST = {HEART.name: 0.99, "Myo": 0.85, "Ao": 0.93, "PA": 0.92}
+_CHAMBER_KEPT = 0.91
 # For models with no estimate of their error. Upside down or back to front, scans fail one or both.
 _SURE_OF_HEART = 0.92
 _SURE_OF_PART = 0.82

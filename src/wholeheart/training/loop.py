@@ -122,10 +122,9 @@ class _Learner:
         self.norms = [module for module in network.modules() if isinstance(module, NORMS)]
         self.precision = mixed_precision(device, on_cpu=schedule.is_hurried)
         self.unread: list[Tensor] = []
-        self.draw = (
-            Echo(task, device) if device.type == "cuda" or schedule.is_hurried else task.batch
-        )
-        self.recorded = Recorded(self._loss_and_gradients) if device.type == "cuda" else None
+        self.draw = Echo(task, device) if schedule.is_hurried else task.batch
+        records = schedule.is_hurried and device.type == "cuda"
+        self.recorded = Recorded(self._loss_and_gradients) if records else None
 
     def learn(self, rng: np.random.Generator, step: int, progress: float) -> None:
         # Batches are small, so the norms average over many.

@@ -17,7 +17,7 @@ class Schedule:
     # The share of the optimisers' own rates, from the step and the progress.
     rate: Callable[[int, float], float] = lambda step, progress: 1.0
     freeze_norms_from: float = 1.0
-    is_hurried: bool = False  # A CPU takes a GPU's short cuts too, so no run repeats exactly.
+    is_hurried: bool = False  # It takes short cuts, with which no run repeats exactly.
 
 
 def _muon_and_adam(network: Network, kernel_rate: float = 0.012) -> list[Optimizer]:
@@ -59,7 +59,7 @@ PAPER_PLANE = (PLANNING_PAPER_UNET, 50 * 41 * 33 // 5)
 
 def renewed(schedule: Schedule) -> Schedule:
     """For a network that knows the task, and has many steps in which to learn it anew."""
-    return replace(schedule, rate=lambda step, progress: 0.45 * schedule.rate(step, progress))
+    return replace(schedule, rate=lambda *at: 0.45 * schedule.rate(*at), is_hurried=True)
 
 
 def careful(schedule: Schedule) -> Schedule:
