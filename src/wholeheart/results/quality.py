@@ -24,7 +24,7 @@ _SHARES = {
 }
 # An expected Dice under these is a doubt: the true one may then be under 0.8. For the same shift
 # of an edge, walls and branches lose more than pools do, and the whole heart less.
-_LEAST_DICE = {HEART.name: 0.94, "Myo": 0.89, "PA": 0.89}
+_LEAST_DICE = {HEART.name: 0.94, "Myo": 0.89, "Ao": 0.94, "PA": 0.89}
 _LEAST_POOL_DICE = 0.92
 # The share of its Dice that a structure keeps when a scan's contrast is taken out.
 _KEPT_WITHOUT_CONTRAST = {HEART.name: 0.99, "Myo": 0.85, "Ao": 0.93, "PA": 0.92}
