@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wholeheart.core.errors import InputError, PhasesError
+from wholeheart.core.masks import runs_in
 from wholeheart.core.names import IGNORE, guess_structure, guess_structures, sounds_cardiac
 from wholeheart.core.regions import box_of_all
 from wholeheart.core.structures import (
@@ -128,7 +129,7 @@ def read_values(path: Path, geometry: Geometry | None = None) -> tuple[Volume, s
         near = near.with_array(_whole_numbers(near.array, path))
     for slab in near.slabs():
         flat = slab.array.ravel()  # The start of each run is enough.
-        values.update(np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]])).tolist())
+        values.update(np.unique(flat[runs_in(flat)[0]]).tolist())
     values.discard(0)
     if len(values) > _MOST_VALUES:
         raise InputError(f"{path} holds {len(values)} values, as a scan does. Give its labels.")

@@ -168,20 +168,16 @@ def add_streaks(hu: Tensor, tissue: Tensor, rng: Random) -> Tensor:
     source, area = torch.where(tissue == Tissue.SVC, hu, 0).argmax(), hu[0].numel()
     z = torch.arange(len(hu), device=hu.device) - source // area
     strength = rng.uniform(20, 110) * torch.exp(-((z / rng.uniform(4, 20)) ** 2))
-    return hu + strength[:, None, None] * rays_from(source[None] % area, hu.shape, rng, 9, 4)
+    angle, distance = polar_from(source[None] % area, hu.shape)
+    waves = (torch.sin(2 * int(n) * angle + rng.uniform(0, 7)) for n in rng.integers(1, 9, 4))
+    return hu + strength[:, None, None] * (sum(waves) * 4 / (distance + 4))
 
 
-def rays_from(
-    pixels: Tensor, shape: tuple[int, ...], rng: Random, fineness: int, reach: float
-) -> Tensor:
-    """A slice of bright and dark rays for each of `pixels`, which count along the rows."""
+def polar_from(pixels: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    """A slice of angles and one of distances for each of `pixels`, which count along the rows."""
     y = torch.arange(shape[1], device=pixels.device)[:, None] - pixels[:, None, None] // shape[2]
     x = torch.arange(shape[2], device=pixels.device) - pixels[:, None, None] % shape[2]
-    angle, distance = torch.atan2(y, x.float()), torch.hypot(y.float(), x.float())
-    waves = (
-        torch.sin(2 * int(n) * angle + rng.uniform(0, 7)) for n in rng.integers(1, fineness, 4)
-    )
-    return sum(waves) * reach / (distance + reach)
+    return torch.atan2(y, x.float()), torch.hypot(y.float(), x.float())
 
 
 def ossify(hu: Tensor, in_wall: Tensor, spacing: float, rng: Random) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from wholeheart.synthesis.tissue import IN_HEART, SPACING_MM, Tissue
+from wholeheart.training.appearance import polar_from
 from wholeheart.training.bodies import Chest, TissueMap
 from wholeheart.training.tensors import (
     Random,
@@ -51,15 +52,13 @@ def add_metal(hu: Tensor, points: Tensor, heart: TissueMap, pixel: float, rng: R
 
 def _streaks(sources: Tensor, shape: tuple[int, ...], reach: float, rng: Random) -> Tensor:
     """Rays from a pixel of each slice, which change every few slices."""
-    rows, columns = (torch.arange(count, device=sources.device) for count in shape[1:])
-    y = (rows[:, None] - sources[:, None, None] // shape[2]).float()
-    x = (columns - sources[:, None, None] % shape[2]).float()
+    angle, distance = polar_from(sources, shape)
     runs = np.arange(shape[0]) // rng.choice([1, 2, 3, shape[0]])
     counts, phases = (
         send(own[:, runs, None, None], sources.device)
         for own in (2 * rng.integers(1, 16, (4, shape[0])), rng.uniform(0, 7, (4, shape[0])))
     )
-    return (counts * torch.atan2(y, x) + phases).sin().sum(0) * reach / (torch.hypot(y, x) + reach)
+    return (counts * angle + phases).sin().sum(0) * reach / (distance + reach)
 
 
 def _along_and_across(points: Tensor, start: np.ndarray, end: np.ndarray) -> tuple[Tensor, Tensor]:

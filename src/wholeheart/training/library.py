@@ -113,7 +113,7 @@ class Library:
 
     def pick(self, mix: Mix, rng: Random) -> Subject:
         kind = rng.choice(["real", "adult", "child"], p=[mix.real, mix.adult, mix.child])
-        subject = partial(Subject, _random_framing(mix, rng))
+        framing = _random_framing(mix, rng)
         # Contrast shows where the labels belong, and so does a tree that has been followed.
         weights = np.array(
             [1 + own.has_contrast + 6 * (mix.fine and own.has_trees) for own in self.chests]
@@ -121,11 +121,11 @@ class Library:
         chest = self.chests[rng.choice(len(weights), p=weights / weights.sum())]
         if kind == "real":
             labelled = frozenset([*MAPPED, *(chest.own.names if chest.own else ())])
-            return subject(partial(real_scene, chest, mix), labelled)
+            return Subject(framing, partial(real_scene, chest, mix), labelled)
         hearts = self.children if kind == "child" else self.adults
         heart = hearts[rng.integers(len(hearts))]
         draw = partial(made_scene, heart, chest, mix, child=kind == "child")
-        return subject(draw, frozenset(MAPPED))
+        return Subject(framing, draw, frozenset(MAPPED))
 
 
 def _random_framing(mix: Mix, rng: Random) -> Framing:

@@ -13,7 +13,7 @@ from math import inf
 from pathlib import Path
 
 from wholeheart.cases.datasets import Case, LabelledScan
-from wholeheart.core.structures import CORONARIES, HEART, Label
+from wholeheart.core.structures import CORONARIES, CORONARY_TREE, HEART, HINTED, Label
 from wholeheart.core.volume import resample_labels
 from wholeheart.io.label_maps import painted
 from wholeheart.io.scan import read_scan
@@ -30,7 +30,6 @@ from wholeheart.training.validation import Validation, dice_before_and_after
 
 SHIPPED_CAPACITY = Capacity((24, 48, 96, 160), ((112, 112, 112),), patches=4)
 _SUFFIX = ".seg.nrrd"
-_FURTHER = ("A_Coronary", "Sinus_Coronary", "Atrium_L_App")
 
 
 def chests_in(folder: Path, data: Path, own: Sequence[str] = ()) -> list[Case]:
@@ -46,7 +45,7 @@ def chests_in(folder: Path, data: Path, own: Sequence[str] = ()) -> list[Case]:
 
 def _parts_of(name: str) -> list[str]:
     """A network learns the coronary arteries as one, and their courses tell them apart."""
-    return [own.name for own in CORONARIES] if name == "A_Coronary" else [name]
+    return [own.name for own in CORONARIES] if name == CORONARY_TREE else [name]
 
 
 def _load_chest(image: Path, segments: Path, further: list[str]) -> LabelledScan:
@@ -71,10 +70,8 @@ def run_recipe(
     device = team.join("auto")
     capacity, from_start = SHIPPED_CAPACITY, schedules.renewed
     if device.type == "cpu":
-        capacity, from_start = (
-            replace(capacity, shapes=ON_CPU.shapes[-1:], patches=2),
-            schedules.careful,
-        )
+        capacity = replace(capacity, shapes=ON_CPU.shapes[-1:], patches=2)
+        from_start = schedules.careful
     own = sorted({name for chest in library.chests if chest.own for name in chest.own.names})
     model = describe(method, size, start, own if method == "fused" else ())
     model = replace(model, angiogram_voxel_mm=ANGIOGRAM_SPACING_MM if method == "fused" else None)
@@ -105,7 +102,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--from", dest="start", type=Path, help="from this model instead")
     parser.add_argument("--minutes", type=float, help="default: 480, or a paper's steps")
     parser.add_argument("--patients", type=int, default=1500, help="each takes 7 MB of disk")
-    parser.add_argument("--own", nargs="*", default=_FURTHER, help="further segments to learn")
+    parser.add_argument("--own", nargs="*", default=HINTED, help="further segments to learn")
     given, log = parser.parse_args(arguments), _log_each_percent()
     is_fresh = given.scratch or given.size == "paper"
     start = None if is_fresh else given.start or shipped_model(given.method)
@@ -119,7 +116,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     held_out, scores = chests_in(given.chests / "held-out", given.data), given.run / "scores"
     shutil.rmtree(scores / given.method, ignore_errors=True)
-    learnt = frozenset(Description.read(model).labels) - {*_FURTHER}
+    learnt = frozenset(Description.read(model).labels) - {*HINTED}
     validation = Validation(scores / given.method, held_out, learnt, start)
     validation.predict(model, held_out, "cpu", log)
     for name, (before, after) in dice_before_and_after(validation.summarise()).items():

@@ -53,9 +53,8 @@ def complete(
             heart = found.heart if HEART.name in scope.kept else heart
             own |= {name: part.mask for name, part in found.extras.items() if name in scope.kept}
             for name in sorted(scope.kept & found.hints.keys()):
-                if (
-                    mask := likely_part(probability_of(found.hints[name]), labels.grid)
-                ).array.any():
+                mask = likely_part(probability_of(found.hints[name]), labels.grid)
+                if mask.array.any():
                     own[name] = mask
     if heart is not None and heart.array.any():
         outline = heart.crop(bounding_box(heart.array, margin=2))
